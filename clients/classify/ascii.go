@@ -3,6 +3,7 @@ package classify
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strings"
 )
 
@@ -48,7 +49,7 @@ var (
 // skip returns the end of the run of members that starts at text[i], looking
 // at no more than limit bytes.
 func (c *charset) skip(text []byte, i, limit int) int {
-	for end := min(len(text), i+limit); i < end && c[text[i]]; {
+	for text = text[:min(len(text), i+limit)]; uint(i) < uint(len(text)) && c[text[i]]; {
 		i++
 	}
 	return i
@@ -65,7 +66,7 @@ func (c *charset) skipBack(text []byte, i, limit int) int {
 // find returns the position of the first member at or after text[i], or where
 // the search stopped.
 func (c *charset) find(text []byte, i, limit int) int {
-	for end := min(len(text), i+limit); i < end && !c[text[i]]; {
+	for text = text[:min(len(text), i+limit)]; uint(i) < uint(len(text)) && !c[text[i]]; {
 		i++
 	}
 	return i
@@ -133,19 +134,26 @@ func (l wordList) within(text []byte) bool {
 }
 
 // A wordSet is a set of lower-case words, matched whole in any letter case.
-type wordSet map[string]bool
+type wordSet struct {
+	words   map[string]bool
+	lengths [32]uint64 // a bit for each word's length, by its first letter: a quick first test
+}
 
-func newWordSet(words string) wordSet {
-	set := wordSet{}
+func newWordSet(words string) *wordSet {
+	set := &wordSet{words: map[string]bool{}}
 	for word := range strings.FieldsSeq(words) {
-		set[word] = true
+		set.words[word] = true
+		set.lengths[word[0]%32] |= 1 << len(word)
 	}
 	return set
 }
 
-func (s wordSet) has(word []byte) bool {
+func (s *wordSet) has(word []byte) bool {
+	if len(word) == 0 || s.lengths[word[0]%32]>>len(word)&1 == 0 {
+		return false
+	}
 	var buffer [maxKey]byte
-	return len(word) <= maxKey && s[string(appendLower(buffer[:0], word))]
+	return s.words[string(appendLower(buffer[:0], word))]
 }
 
 // The scanner tests eight bytes at a time, each in its own lane of a uint64.
@@ -157,3 +165,12 @@ const (
 )
 
 func load(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8]) }
+
+// lanesHolding marks the lanes of x that hold b.
+func lanesHolding(x uint64, b byte) uint64 {
+	x ^= uint64(b) * lanes
+	return ^(x&^topBits + (topBits - lanes) | x) & topBits
+}
+
+// firstLane returns the number of the first lane with any bit set, or 8.
+func firstLane(x uint64) int { return bits.TrailingZeros64(x) / 8 }

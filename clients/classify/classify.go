@@ -2,11 +2,12 @@
 // and checksum, secrets by gitleaks' rules, records by their field names, and
 // prose by evidence that it is about a particular person or firm.
 //
-// Content is never parsed as a document. Escapes are undone, then one pass
-// splits the text into words and the gaps between them. Words are looked up in
-// a lexicon, and a word or a sign may trigger a rule, which looks a bounded
-// distance around it. So JSON inside a string, a table inside a prompt and a
-// truncated file all read alike, and time is linear in the input.
+// Content is never parsed as a document. Escapes are undone, then the text is
+// read a window at a time: its words and signs are marked (window.go), the words
+// sifted (sieve.go) and looked up in a lexicon (mentions.go). Each term, number
+// or sign may then trigger a rule, which looks a bounded distance around it. So
+// JSON inside a string, a table inside a prompt and a truncated file all read
+// alike, and time is linear in the input.
 package classify
 
 import (

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -40,7 +41,7 @@ func (c *Classifier) customize(config Config) error {
 	var terms []customTerm
 	for _, written := range config.TicketPrefixes {
 		prefix := strings.TrimSuffix(written, "-")
-		if prefix == "" || !wordBytes.all([]byte(prefix)) {
+		if prefix == "" || len(prefix) >= maxTermWord || !wordBytes.all([]byte(prefix)) {
 			return fmt.Errorf("ticket_prefixes: %q is not a prefix such as OPS", written)
 		}
 		terms = append(terms, customTerm{prefix, meaning{kind: kindTicket}})
@@ -85,7 +86,7 @@ func (c *Classifier) addRule(custom CustomRule) ([]customTerm, error) {
 		switch {
 		case !alnums.any(text):
 			return nil, fmt.Errorf("the word %q has no letter or digit", word)
-		case phraseBytes.all(text) && len(strings.FieldsFunc(word, func(r rune) bool { return !wordBytes[r&0xff] })) <= maxPhraseWords:
+		case fitsLexicon(text):
 			terms = append(terms, customTerm{string(text), meaning{kind: kindCustom, rule: id}})
 		default: // the lexicon knows neither signs nor other scripts' letter case
 			patterns = append(patterns, "(?i)"+regexp.QuoteMeta(strings.TrimSpace(string(text))))
@@ -102,6 +103,12 @@ func (c *Classifier) addRule(custom CustomRule) ([]customTerm, error) {
 		c.patterns = append(c.patterns, pattern{id, compiled})
 	}
 	return terms, nil
+}
+
+func fitsLexicon(phrase []byte) bool {
+	words := bytes.FieldsFunc(phrase, func(r rune) bool { return !wordBytes[r&0xff] })
+	return phraseBytes.all(phrase) && len(words) <= maxPhraseWords &&
+		!slices.ContainsFunc(words, func(word []byte) bool { return len(word) >= maxTermWord })
 }
 
 func (r CustomRule) rule() (Rule, error) {

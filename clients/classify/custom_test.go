@@ -60,6 +60,19 @@ rules:
 	}
 }
 
+func TestOperatorsWordsOfAnyLengthAreFoundAnywhere(t *testing.T) {
+	for _, size := range []int{1, 8, 9, 55, 56, 57, 200} {
+		word := strings.Repeat("q", size)
+		phrase := "blue " + word + " night " + word
+		c := newClassifier(t, classify.Config{Rules: []classify.CustomRule{{ID: "names", Words: []string{phrase}}}})
+		for n := classify.WindowSize - len(phrase) - 1; n <= classify.WindowSize; n++ {
+			if got := label(t, c, strings.Repeat(" ", n)+phrase+" flies"); len(got.Findings) != 1 || got.Findings[0].Start != n {
+				t.Fatalf("words of %d bytes after %d: got %+v", size, n, got)
+			}
+		}
+	}
+}
+
 func TestBadConfig(t *testing.T) {
 	for text, want := range map[string]string{
 		`internal_domains: ["https://acme.com"]`:                 "not a domain name",

@@ -44,18 +44,27 @@ func (l *lexicon) fieldSection(isCue bool, weight float32, rule, formName string
 		}
 		entry = strings.TrimRight(entry, digitChars+" ")
 		lastWord := []byte(entry[strings.LastIndexByte(entry, ' ')+1:])
-		l.sketches[endingSketch(lastBytes(lastWord), min(len(lastWord), 4))] |= ending
+		l.endings[endingSketch(lastBytes(lastWord), min(len(lastWord), 4))] = 1
 		var hash uint64
 		for i := len(entry) - 1; i >= 0; i-- {
 			if alnums[entry[i]] {
 				hash = extend(hash, uint64(entry[i]|0x20))
 			} else {
-				l.fields.ensure(hash)
+				l.fieldNamed(hash)
 			}
 		}
-		name := l.fields.ensure(hash)
+		name := l.fieldNamed(hash)
 		name.fields, name.whole = append(name.fields, f), whole
 	}, nil
+}
+
+func (l *lexicon) fieldNamed(hash uint64) *fieldName {
+	name := l.fields.get(hash)
+	if name == nil {
+		name = new(fieldName)
+		l.fields.set(hash, name)
+	}
+	return name
 }
 
 var (
@@ -73,8 +82,10 @@ func lastBytes(text []byte) uint32 {
 	return binary.LittleEndian.Uint32(last[:])
 }
 
+const endingBits = 15
+
 func endingSketch(last uint32, n int) uint32 {
-	return sketch(hashHead(uint64(last>>(32-8*n)), wordLanes[4]))
+	return last &^ (caseBit >> 32) >> (32 - 8*n) * (odd >> 32) >> (32 - endingBits)
 }
 
 // fieldBefore returns the longest known name that text ends with, and where it
@@ -87,8 +98,8 @@ func (l *lexicon) fieldBefore(text []byte) (found *fieldName, start int) {
 	if i == 0 || !letters[text[i-1]] {
 		i = endOfName(text)
 	}
-	last, known := lastBytes(text[:i]), &l.sketches
-	if (known[endingSketch(last, 4)]|known[endingSketch(last, 3)]|known[endingSketch(last, 2)])&ending == 0 {
+	last, known := lastBytes(text[:i]), &l.endings
+	if known[endingSketch(last, 4)]|known[endingSketch(last, 3)]|known[endingSketch(last, 2)] == 0 {
 		return nil, 0
 	}
 	var hash uint64
@@ -174,10 +185,7 @@ func (s *scanner) fieldBefore(i int) (*fieldName, int) {
 
 // afterLastQuote returns the bit at which the lanes after x's last quote start,
 // or zero if it has none.
-func afterLastQuote(x uint64) int {
-	x ^= '"' * lanes
-	return bits.Len64(^(x&^topBits + (topBits - lanes) | x) & topBits)
-}
+func afterLastQuote(x uint64) int { return bits.Len64(lanesHolding(x, '"')) }
 
 // wanted reports whether a field of this name could add to what has been found.
 func (s *scanner) wanted(name *fieldName) bool {
@@ -283,6 +291,9 @@ func (s *scanner) answerCue(p span) {
 	}
 	if bytes.ContainsAny(s.text[min(c.end, p.start):p.start], "{}$") || s.nearby.example.start > c.start && s.introduces(s.nearby.example, p.start) {
 		s.cue = hit{} // a schema's description, or a sum of money
+		return
+	}
+	if s.saturated(c.rule) {
 		return
 	}
 	if c.form == formDate {

@@ -74,8 +74,8 @@ var loadVendorRules = sync.OnceValue(func() *vendorRules {
 			}
 		}
 		for _, text := range rule.Keywords {
-			bucket := rules.keywords.ensure(hashPair(text[0], text[1]))
-			*bucket = append(*bucket, keyword{strings.ToLower(text), rule})
+			pair := hashPair(text[0], text[1])
+			rules.keywords.set(pair, append(rules.keywords.get(pair), keyword{strings.ToLower(text), rule}))
 			for third := range byte(32) {
 				if len(text) == 2 || text[2]&31 == third {
 					rules.openings[slide(slide(slide(0, text[0]), text[1]), third)] = true
@@ -111,7 +111,7 @@ func (s *scanner) vendorToken(p span, limit int) (found bool) {
 			continue
 		}
 		i := last - 2
-		for _, k := range rules.keywords.find(hashPair(text[i], text[i+1])).value {
+		for _, k := range rules.keywords.get(hashPair(text[i], text[i+1])) {
 			switch {
 			case i < p.start && !k.rule.named, !hasFoldedPrefix(s.text[i:p.end], k.text):
 			case len(k.text) < shortKeyword && letters[s.at(i-1)], slices.Contains(tried, k.rule):

@@ -2,11 +2,11 @@ package classify
 
 import "math/bits"
 
-// An index maps 64-bit hashes to values. It is filled once and then only read,
-// and is several times faster than a map because its keys are hashes already.
+// An index maps 64-bit hashes to values. It is filled once and then only read.
+// It is a cuckoo table: a key is in one of two slots, so a search never loops,
+// and many searches can wait for memory at once.
 type index[V any] struct {
-	slots []slot[V] // a power of two, at most half full
-	count int
+	slots []slot[V] // a power of two
 }
 
 type slot[V any] struct {
@@ -18,67 +18,50 @@ func newIndex[V any](capacity uint) index[V] {
 	return index[V]{slots: make([]slot[V], 1<<bits.Len(2*capacity-1))}
 }
 
-// find returns the slot that holds hash, or the free one where it belongs.
-func (x *index[V]) find(hash uint64) *slot[V] {
+func (x index[V]) slotsFor(hash uint64) (first, second *slot[V]) {
 	mask := uint64(len(x.slots) - 1)
-	for i := hash >> 40; ; i++ {
-		if s := &x.slots[i&mask]; s.hash == hash || s.hash == 0 {
-			return s
+	return &x.slots[hash>>40&mask], &x.slots[hash*odd>>40&mask]
+}
+
+// get returns the value for hash, or the zero value.
+func (x index[V]) get(hash uint64) (value V) {
+	first, second := x.slotsFor(hash)
+	a, b := first.value, second.value // read before the tests, which then need no branch
+	if first.hash == hash {
+		value = a
+	}
+	if second.hash == hash {
+		value = b
+	}
+	return value
+}
+
+func (x *index[V]) set(hash uint64, value V) {
+	const maxMoves = 256
+	homeless := slot[V]{hash, value}
+	place, second := x.slotsFor(hash)
+	if second.hash == hash || second.hash == 0 && place.hash != hash {
+		place = second
+	}
+	for moves := range maxMoves {
+		if *place, homeless = homeless, *place; homeless.hash == 0 || moves == 0 && homeless.hash == hash {
+			return
+		}
+		if first, second := x.slotsFor(homeless.hash); place == first {
+			place = second
+		} else {
+			place = first
 		}
 	}
-}
-
-func (x *index[V]) get(hash uint64) *V {
-	if s := x.find(hash); s.hash != 0 {
-		return &s.value
-	}
-	return nil
-}
-
-// ensure returns the value for hash, adding a zero one if there is none. The
-// pointer is good until the next call.
-func (x *index[V]) ensure(hash uint64) *V {
-	if 2*x.count >= len(x.slots) {
-		old := x.slots
-		x.slots = make([]slot[V], max(2, 2*len(old)))
-		for _, s := range old {
-			if s.hash != 0 {
-				*x.find(s.hash) = s
-			}
+	old := x.slots
+	x.slots = make([]slot[V], 2*len(old))
+	for _, s := range old {
+		if s.hash != 0 {
+			x.set(s.hash, s.value)
 		}
 	}
-	s := x.find(hash)
-	if s.hash == 0 {
-		s.hash = hash
-		x.count++
-	}
-	return &s.value
+	x.set(homeless.hash, homeless.value)
 }
-
-// A filter holds flags for each short hash. It may claim a flag that a word
-// lacks, but unlike an index it answers without a branch.
-type filter [1 << filterBits]uint8
-
-const filterBits = 18
-
-// The flags in a filter. Terms that are only about health have flags of their
-// own: a clinical note is dense with them, and after its first finding they
-// need not be looked up.
-const (
-	aloneOther = 1 << iota // a term of one word
-	aloneHealth
-	pairedOther // the first two words of a longer one
-	pairedHealth
-	ending // the last few letters of a field's name
-
-	alone, paired = aloneOther | aloneHealth, pairedOther | pairedHealth
-	health, other = aloneHealth | pairedHealth, aloneOther | pairedOther
-)
-
-// sketch shortens a hash to a position in a filter.
-func sketch(hash uint64) uint32 { return uint32(hash >> (64 - filterBits)) }
-
-func sketchPair(first, second uint32) uint32 { return (5*first + second) % (1 << filterBits) }
 
 const odd = 0x9e3779b97f4a7c15
 
@@ -98,13 +81,13 @@ func headOf(text []byte, start, end int) uint64 {
 	return hashHead(load(text, start), wordLanes[min(end-start, 8)])
 }
 
-// hashWord adds a word's length and last eight bytes to its head. Seven more
-// bytes must follow the word in text.
+// hashWord adds a long word's length and last eight bytes to its head. Seven
+// more bytes must follow the word in text.
 func hashWord(head uint64, text []byte, start, end int) uint64 {
-	if end-start <= 8 {
-		return head
-	}
-	return extend(head+uint64(end-start), load(text, end-8)&^caseBit)
+	// Arithmetic in place of a branch, which a mix of long and short words would defeat.
+	isLong := (8 - (end - start)) >> 63
+	whole := extend(head+uint64(end-start), load(text, (end-8)&isLong)&^caseBit)
+	return head ^ (head^whole)&uint64(isLong)
 }
 
 // extend adds one more word or byte to a hash.

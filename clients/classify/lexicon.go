@@ -19,21 +19,18 @@ var lexiconFiles embed.FS
 // A lexicon knows words and phrases in running text, and the names of fields.
 type lexicon struct {
 	terms    index[term]
-	meanings []meaning
-	sketches filter
-	fields   index[fieldName]
+	meanings [][]meaning // of each term
+	filter   filter
+	fields   index[*fieldName]
+	endings  [1 << endingBits]uint8 // marks the last few letters of each field's name
 	shared   map[termStep]term
 }
 
-// A term is what a word or a phrase means: a stretch of the lexicon's meanings.
-// Those that mean the same share one, which keeps it in the processor's cache.
-type term struct {
-	first     uint32
-	count     uint16
-	continues bool
-}
+// A term stands for what a word or a phrase means. Those that mean the same
+// share one, which keeps it in the processor's cache.
+type term uint32
 
-func (l *lexicon) meaningsOf(t term) []meaning { return l.meanings[t.first:][:t.count] }
+const noTerm term = 0
 
 // A meaning is one thing that a term can say.
 type meaning struct {
@@ -73,6 +70,7 @@ const (
 	kindTrigger // has a rule of its own in triggers
 	kindTicket
 	kindCustom
+	kindOpening // the first words of a longer phrase
 
 	voiceCount = kindFrame + 1
 )
@@ -114,7 +112,8 @@ var builtinLexicon = sync.OnceValue(loadLexicon)
 
 // loadLexicon panics on a fault in the embedded files, which any test finds.
 func loadLexicon() *lexicon {
-	lex := &lexicon{terms: newIndex[term](1 << 13), fields: newIndex[fieldName](1 << 10), shared: map[termStep]term{}}
+	lex := &lexicon{terms: newIndex[term](1 << 14), meanings: [][]meaning{noTerm: nil},
+		fields: newIndex[*fieldName](1 << 11), shared: map[termStep]term{}}
 	err := fs.WalkDir(lexiconFiles, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -208,34 +207,28 @@ func (l *lexicon) add(phrase string, m meaning) {
 	var buffer [2 * maxKey]byte
 	text := append(append(buffer[:0], phrase...), padding[:8]...)
 	var hash, firstHead uint64
-	var outline uint32
-	class := uint8(other)
-	if m.rule == ruleHealthNarrative {
-		class = health
-	}
 	for words, start := 1, wordBytes.find(text, 0, len(text)); start < len(text); words++ {
 		end := wordBytes.skip(text, start, len(text))
 		head := headOf(text, start, end)
 		word := hashWord(head, text, start, end)
 		switch words {
 		case 1:
-			hash, firstHead, outline = word, head, sketch(head)
+			hash, firstHead = word, head
 		case 2:
-			hash, outline = extend(firstHead, word), sketchPair(outline, sketch(head))
+			hash = extend(firstHead, word)
+			l.filter.pairs[sketchPair(firstHead, head)] |= m.use()
 		default:
 			hash = extend(hash, word)
 		}
 		start = wordBytes.find(text, end, len(text))
 		isLast := start == len(text)
-		if words == 2 {
-			l.sketches[outline] |= paired & class
-		} else if words == 1 && isLast {
-			l.sketches[outline] |= alone & class
+		if words == 1 && isLast {
+			l.filter.words[sketch(head)] |= m.use()
 		}
 		if isLast {
-			l.grow(l.terms.ensure(hash), m)
+			l.grow(hash, m)
 		} else if words > 1 {
-			l.terms.ensure(hash).continues = true
+			l.grow(hash, meaning{kind: kindOpening})
 		}
 	}
 }
@@ -246,16 +239,16 @@ type termStep struct {
 	meaning meaning
 }
 
-func (l *lexicon) grow(t *term, m meaning) {
-	old := l.meaningsOf(*t)
+func (l *lexicon) grow(hash uint64, m meaning) {
+	step := termStep{l.terms.get(hash), m}
+	old := l.meanings[step.from]
 	if slices.Contains(old, m) {
 		return
 	}
-	step := termStep{*t, m}
 	next, known := l.shared[step]
 	if !known {
-		next = term{uint32(len(l.meanings)), t.count + 1, t.continues}
-		l.meanings, l.shared[step] = append(append(l.meanings, old...), m), next
+		next = term(len(l.meanings))
+		l.meanings, l.shared[step] = append(l.meanings, append(slices.Clip(old), m)), next
 	}
-	*t = next
+	l.terms.set(hash, next)
 }

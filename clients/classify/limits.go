@@ -9,7 +9,6 @@ const (
 	maxEncodingDepth   = 4       // layers of base64; what lies deeper is opaque
 	minOpaqueBase64    = 512     // shorter binary of no known format is a hash or a nonce
 	maxPooledBuffer    = 4 << 20 // larger buffers are left to the collector
-	cancelInterval     = 1 << 16 // bytes scanned between looks at the context
 )
 
 // How far a rule looks from its trigger, in bytes. Because each is a constant,
@@ -18,11 +17,13 @@ const (
 	maxKey          = 48
 	maxValue        = 200
 	maxShape        = 34
+	maxFirstCell    = 64
 	maxRow          = 2048
 	maxSecret       = 2048
 	maxSentence     = 320
 	maxNote         = 500
 	maxDeclaration  = 1024
+	maxTermWord     = 56 // each word of a term is shorter
 	maxPhraseWords  = 8
 	maxColumns      = 128
 	maxEvidence     = 24 // terms that a passage or a record remembers

@@ -22,7 +22,7 @@ type shift struct{ normal, raw int32 }
 // of any depth, HTML entities and percent-encoded signs undone, and typographic
 // signs made ASCII.
 func (s *scanner) normalize(content []byte) {
-	s.padded = slices.Grow(s.padded, len(content)+len(padding))
+	s.padded = slices.Grow(s.padded, len(content)+windowReach)
 	var specials specials
 	for raw, noted := 0, 0; ; {
 		end := specials.next(content, raw)

@@ -15,7 +15,7 @@ func (s *scanner) numeric(start, end int) {
 	if s.padded[end] == '-' && s.skipFamiliar(start, end) {
 		return
 	}
-	numberEnd := digits.skip(s.text, start, end-start)
+	numberEnd := s.digitsEnd(start, end)
 	if numberEnd < end && end-start >= minToken {
 		s.token(start, end)
 	}
@@ -39,10 +39,22 @@ func (s *scanner) numeric(start, end int) {
 		s.addressNumber(p)
 	}
 	if numberEnd < end && end-numberEnd <= len("mmhg") && !isDigit(s.text[end-1]) {
-		s.meanAll(headOf(s.padded, numberEnd, end), span{numberEnd, end}) // a unit, as in "10mg"
+		unit := headOf(s.padded, numberEnd, end) // as in "10mg"
+		s.meanAll(s.lexicon.terms.get(unit), unit, span{numberEnd, end})
 	}
 	if end-start >= minShape || shapeJoiners[s.padded[end]] && isDigit(s.padded[end+1]) && shapeOf[s.padded[start+minShape-1]] != 0 {
 		s.shaped(start)
+	}
+}
+
+// digitsEnd returns the end of the digits that the word at start opens with.
+func (s *scanner) digitsEnd(start, end int) int {
+	const notDigit = 0xc0 * lanes // among the bytes of words
+	for {
+		n := firstLane(load(s.padded, start) & notDigit)
+		if start += n; n < 8 || start >= end {
+			return min(start, end)
+		}
 	}
 }
 
@@ -142,8 +154,7 @@ var shapeIndex = sync.OnceValue(func() *index[[]shapeCheck] {
 			for i := range len(shape) {
 				hash = extend(hash, uint64(shape[i]))
 			}
-			checks := shapes.ensure(hash)
-			*checks = append(*checks, id.shapeCheck)
+			shapes.set(hash, append(shapes.get(hash), id.shapeCheck))
 		})
 	}
 	return &shapes
@@ -178,7 +189,7 @@ func (s *scanner) shaped(start int) {
 			continue
 		}
 		if checks := shapeIndex().get(hash); checks != nil {
-			s.checkShape(*checks, span{start, start + i + 1})
+			s.checkShape(checks, span{start, start + i + 1})
 		}
 	}
 }

@@ -41,17 +41,23 @@ func TestAnIdentifierIsFoundAmongAnyCases(t *testing.T) {
 	})
 }
 
-// The scanner reads in blocks, and must not care where they are cut.
+// The scanner reads in blocks and windows, and must not care where they are cut.
 func TestAlignmentChangesNothing(t *testing.T) {
 	c := newClassifier(t, classify.Config{})
-	for _, want := range loadCases(t) {
+	check := func(text string, from, to int) {
+		first := label(t, c, strings.Repeat("\n", from)+text).Label
+		for n := from + 1; n <= to; n++ {
+			if got := label(t, c, strings.Repeat("\n", n)+text).Label; !reflect.DeepEqual(got, first) {
+				t.Errorf("%q after %d bytes: %v, not %v", text, n, got, first)
+				return
+			}
+		}
+	}
+	for i, want := range loadCases(t) {
 		for _, text := range []string{want.text, encode(want.text)} {
-			first := label(t, c, text).Label
-			for n := range 64 {
-				if got := label(t, c, strings.Repeat("\n", n)+text).Label; !reflect.DeepEqual(got, first) {
-					t.Errorf("%q after %d bytes: %v, not %v", text, n, got, first)
-					break
-				}
+			check(text, 0, 64)
+			if i%4 == 0 {
+				check(text, classify.WindowSize-len(text)-1, classify.WindowSize)
 			}
 		}
 	}

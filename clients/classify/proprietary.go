@@ -2,6 +2,7 @@ package classify
 
 import (
 	"bytes"
+	"strings"
 )
 
 // codeEvidence holds the last line that looked like source code.
@@ -17,11 +18,8 @@ func opensCode(word []byte) bool {
 	return false
 }
 
-// codeLine reports whether a line looks like code. Two close together are a finding.
-func (s *scanner) codeLine(p span) bool {
-	if !isCode(s.text[p.start:p.end]) {
-		return false
-	}
+// codeLine notes a line that looks like code. Two close together are a finding.
+func (s *scanner) codeLine(p span) {
 	if last := s.code.last; last.within(p.start, codeReach) {
 		s.report(ruleSourceCode, last.start, p.end)
 	}
@@ -29,12 +27,12 @@ func (s *scanner) codeLine(p span) bool {
 	if s.stockMail.within(p.start, codeReach) {
 		s.stockMail = span{}
 	}
-	return true
 }
 
 var codePunctuation = newCharset("(=_\"<*{")
 
-func isCode(line []byte) bool {
+// isCode judges a line, whose first eight bytes are given again as head.
+func isCode(line []byte, head uint64) bool {
 	last := line[len(line)-1]
 	switch {
 	case last == '.' || last == ',' || line[0] == '"':
@@ -48,7 +46,7 @@ func isCode(line []byte) bool {
 			return true
 		}
 	}
-	if space := bytes.IndexByte(line, ' '); space < 0 || len(line) > maxValue || !opensCode(line[:space]) {
+	if space := firstLane(lanesHolding(head, ' ')); space >= len(line) || line[space] != ' ' || len(line) > maxValue || !opensCode(line[:space]) {
 		return hasPrefix(line, "#!/")
 	}
 	return last == '{' || last == ';' || !isLower(line[0]) || bytes.Count(line, []byte(" ")) <= 3 ||
@@ -57,6 +55,7 @@ func isCode(line []byte) bool {
 
 var (
 	privateSuffixes = []string{"internal", "corp", "intranet", "lan", "cluster.local"}
+	privateEndings  = newWordSet(strings.ReplaceAll(strings.Join(privateSuffixes, " "), ".", " "))
 	sourceSuffixes  = newWordSet("go py js ts tsx jsx java kt rs rb c cc cpp h cs swift php scala")
 	pathBytes       = newCharset(alnumChars + "_-./")
 	sourceFolders   = newWordList("src/ pkg/ cmd/ lib/ internal/ app/ services/ packages/ /home/ /users/")
@@ -72,7 +71,7 @@ func (s *scanner) dotted(i int) {
 		return
 	}
 	suffix := s.text[i+1 : end]
-	if !s.saturated(ruleDomain) && s.internalHost(s.before(end, maxValue)) {
+	if !s.saturated(ruleDomain) && (privateEndings.has(suffix) || len(s.classifier.domains) > 0) && s.internalHost(s.before(end, maxValue)) {
 		s.report(ruleDomain, hostBytes.skipBack(s.text, i, maxValue), end)
 	}
 	if len(suffix) <= len("swift") && !s.saturated(ruleRepository) && sourceSuffixes.has(suffix) {
@@ -90,7 +89,7 @@ func (s *scanner) internalHost(text []byte) bool {
 
 func inDomains(host []byte, domains []string) bool {
 	for _, domain := range domains {
-		if n := len(host) - len(domain); n >= 0 && hasFoldedPrefix(host[n:], domain) && (n == 0 || !alnums[host[n-1]] && host[n-1] != '-') {
+		if n := len(host) - len(domain); n >= 0 && (n == 0 || !alnums[host[n-1]] && host[n-1] != '-') && hasFoldedPrefix(host[n:], domain) {
 			return true
 		}
 	}

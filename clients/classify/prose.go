@@ -45,7 +45,7 @@ type evidence struct {
 func (s *scanner) hear(h hit) {
 	p := &s.prose
 	if h.kind <= kindName {
-		if !s.isVoice(&h) {
+		if !s.isVoice(h) {
 			return
 		}
 		if h.kind == kindSelf || h.kind == kindName {
@@ -59,26 +59,26 @@ func (s *scanner) hear(h hit) {
 		p.start = h.start
 	}
 	if n := len(p.sentence); n > 0 && p.sentence[n-1].end > h.start {
-		p.dropInside(&h)
+		p.dropInside(h)
 	}
 	p.sentence = append(p.sentence, h)
 }
 
-func (p *prose) dropInside(h *hit) {
+func (p *prose) dropInside(h hit) {
 	inside := len(p.sentence)
 	for inside > 0 && p.sentence[inside-1].end > h.start {
 		inside--
 	}
 	kept := p.sentence[:inside]
 	for _, old := range p.sentence[inside:] {
-		if !h.replaces(&old) {
+		if !h.replaces(old) {
 			kept = append(kept, old)
 		}
 	}
 	p.sentence = kept
 }
 
-func (h *hit) replaces(old *hit) bool {
+func (h hit) replaces(old hit) bool {
 	if old.start < h.start || old.span == h.span {
 		return false
 	}
@@ -96,7 +96,7 @@ func (h *hit) replaces(old *hit) bool {
 
 // isVoice tells "I" from a numeral or a loop counter, and
 // a person from a city or a disease named after one.
-func (s *scanner) isVoice(h *hit) bool {
+func (s *scanner) isVoice(h hit) bool {
 	next := s.padded[h.end:]
 	switch {
 	case h.kind == kindName:
@@ -124,6 +124,9 @@ var fading = func() (shares [128]float32) {
 
 const fadeStep = 16 // bytes
 
+// silence keeps a fading voice above the subnormal floats, which are slow.
+const silence = 1e-20
+
 // dropKey forgets the terms in the JSON key that ends at i. Keys are judged as
 // fields, by their values.
 func (s *scanner) dropKey(i int) {
@@ -135,14 +138,14 @@ func (s *scanner) dropKey(i int) {
 
 func (s *scanner) weighSentence(end int) {
 	p := &s.prose
-	var heard voices
+	var weights [kindMark + 1]float32
 	var kinds uint32
 	for i := range p.sentence {
 		m := p.sentence[i].meaning
-		if kinds |= 1 << m.kind; m.kind < voiceCount {
-			heard[m.kind] += m.weight
-		}
+		kinds |= 1 << (m.kind % 32)
+		weights[m.kind] += m.weight
 	}
+	heard := (*voices)(weights[:])
 	heard[kindThird] += heard[kindName]
 	if kinds&(1<<kindParty|1<<kindEvent) != 0 && p.pairEvents() {
 		kinds |= 1 << kindTopic
@@ -155,7 +158,7 @@ func (s *scanner) weighSentence(end int) {
 	}
 	fade := fading[min(end/fadeStep-p.heardAt, len(fading)-1)]
 	for v := range heard {
-		p.context[v] = p.context[v]*fade + heard[v]
+		p.context[v] = p.context[v]*fade + heard[v] + silence
 	}
 	p.heardAt = end / fadeStep
 
@@ -164,7 +167,7 @@ func (s *scanner) weighSentence(end int) {
 	c := &p.context
 	editorial := kinds&particular == 0 && c[kindGeneral] > 8*(c[kindSelf]+c[kindGroup]+c[kindThird])+0.5
 	if !editorial && kinds&(1<<kindTopic|1<<kindMark) != 0 {
-		p.weigh(&heard)
+		p.weigh(heard)
 		s.judgePassage(end, threshold, 0)
 	} else if kinds&particular != 0 && len(p.passage) > 0 {
 		s.judgePassage(end, threshold, 0)

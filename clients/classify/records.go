@@ -51,6 +51,9 @@ func (s *scanner) recordField(name *fieldName, f *field, p span) {
 }
 
 func (s *scanner) judgeRecord(rule ruleID, last span) {
+	if s.saturated(rule) {
+		return
+	}
 	var score, best float32
 	start := last.start
 	for _, f := range s.records.fields {

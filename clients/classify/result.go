@@ -87,7 +87,7 @@ const oneIsEnough uint64 = 1<<ruleSourceCode | 1<<ruleRepository | 1<<rulePerson
 	1<<ruleRelationshipsNarrative | 1<<ruleStrategicNarrative | 1<<ruleLegalNarrative | 1<<ruleParentingNarrative
 
 // saturated reports whether a built-in rule has nothing more to add.
-func (s *scanner) saturated(id ruleID) bool { return s.full>>id&1 != 0 }
+func (s *scanner) saturated(id ruleID) bool { return s.full>>uint32(id)&1 != 0 }
 
 // result applies opts last, so that switching off one rule never changes what
 // another finds.

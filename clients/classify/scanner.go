@@ -1,5 +1,11 @@
 package classify
 
+import (
+	"context"
+	"math/bits"
+	"slices"
+)
+
 // A scanner holds the state of one pass over one text.
 type scanner struct {
 	classifier *Classifier
@@ -8,6 +14,8 @@ type scanner struct {
 	text       []byte // normalized content
 	padded     []byte // text, then spaces, so that loads need no care at the end
 
+	window *window
+	sieve  *sieve
 	keys   *keyMemo
 	shifts []shift
 	cells  []span // room for one row's
@@ -23,7 +31,7 @@ type scanner struct {
 	base64End int // of the last run that held text
 	binaryEnd int // of the last run that did not
 	listEnd   int // of the last bracketed list that was read
-	phrases   openPhrases
+	mentions  mentions
 	cue       hit // the last term that announced a value
 	line      line
 	table     table
@@ -44,18 +52,19 @@ func (p span) within(i, reach int) bool { return p.end > 0 && i-p.end <= reach }
 func (c *Classifier) newScanner(content []byte, depth int) *scanner {
 	s, ok := c.scanners.Get().(*scanner)
 	if !ok {
-		s = &scanner{keys: new(keyMemo), cells: make([]span, maxColumns+3)}
+		s = &scanner{window: new(window), sieve: new(sieve), keys: new(keyMemo), cells: make([]span, maxColumns+3)}
 	}
 	*s = scanner{
-		classifier: c, lexicon: c.lexicon(), depth: depth, keys: s.keys, cells: s.cells,
+		classifier: c, lexicon: c.lexicon(), depth: depth, window: s.window, sieve: s.sieve, keys: s.keys, cells: s.cells,
 		padded: s.padded[:0], shifts: s.shifts[:0], matches: s.matches[:0], encoded: s.encoded[:0],
-		prose:   prose{sentence: s.prose.sentence[:0], passage: s.prose.passage[:0]},
-		records: records{fields: s.records.fields[:0]},
-		table:   table{columns: s.table.columns[:0]},
+		mentions: mentions{queue: s.mentions.queue[:0]},
+		prose:    prose{sentence: s.prose.sentence[:0], passage: s.prose.passage[:0]},
+		records:  records{fields: s.records.fields[:0]},
+		table:    table{columns: s.table.columns[:0]},
 	}
 	s.normalize(content)
 	size := len(s.padded)
-	s.padded = append(s.padded, padding...)
+	s.padded = append(slices.Grow(s.padded, windowReach), padding...) // a window is always read whole
 	s.text = s.padded[:size]
 	return s
 }
@@ -82,36 +91,54 @@ func (s *scanner) after(i, n int) []byte {
 	return s.text[min(i, len(s.text)):min(i+n, len(s.text))]
 }
 
-// sign acts on the punctuation at i.
-func (s *scanner) sign(i int) {
-	switch next := s.padded[i+1]; s.padded[i] {
-	case '\n':
-		s.endLine(i)
-		if !isLower(next) { // else the line was only wrapped
-			s.endSentence(i)
+// scan hands each word and each sign that may matter to the rules, in order.
+func (s *scanner) scan(ctx context.Context) error {
+	s.window.open, s.sieve.last = openWord{}, candidate{}
+	for base := 0; base <= len(s.text); base += windowSize {
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-	case '.', '?', '!':
-		if letters[next] {
-			s.dotted(i)
-		} else if len(s.prose.sentence) > 0 && !isDigit(next) && !s.abbreviation(i) {
-			s.endSentence(i)
+		if base+windowSize+blockSize > s.resume {
+			s.window.read(s.padded, base, len(s.text))
+			s.findMentions()
+			s.visit()
 		}
-	case ':', '=':
-		s.assignment(i)
-	case '>':
-		s.element(i)
-	case '@':
-		s.email(i)
-	default:
-		s.closeList(i)
 	}
+	s.endString(len(s.text))
+	s.settleStockMail()
+	s.matchPatterns()
+	return s.scanEncoded(ctx)
 }
 
-// abbreviation reports whether the full stop at i leaves its sentence open.
-func (s *scanner) abbreviation(i int) bool {
-	switch string(s.text[letters.skipBack(s.text, i, len("Mrs")+1):i]) {
-	case "Mr", "Mrs", "Ms", "Dr", "St", "vs", "No", "Apt", "e", "g", "o", "v", "m":
-		return true
+// visit goes through the window's signs and unusual words, and the mentions between them.
+func (s *scanner) visit() {
+	w := s.window
+	for n := range w.usedBlocks() {
+		b := &w.blocks[n]
+		for events := b.events; events != 0; events &= events - 1 {
+			i := bits.TrailingZeros64(events) & 63
+			at := b.base + i
+			if s.mentions.due <= at {
+				s.meanUpTo(at)
+			}
+			if b.unusual>>i&1 != 0 && at > s.resume {
+				s.unusualWord(b.startBefore(i), at, b.numeric>>i&1 != 0)
+			}
+			if rule := signRules[s.padded[at]]; rule != nil && at >= s.resume {
+				rule(s, at)
+			}
+		}
 	}
-	return false
+	s.meanUpTo(w.base + windowSize - 1)
+}
+
+// unusualWord handles a word that holds a digit or is long. Of the long ones,
+// those with few capitals are names in code.
+func (s *scanner) unusualWord(start, end int, hasDigit bool) {
+	const minCapitals = 5
+	if hasDigit {
+		s.numeric(start, end)
+	} else if end-start > 2*longWord || bits.OnesCount64(^load(s.padded, start)&caseBit|^load(s.padded, end-8)&caseBit>>1) >= minCapitals {
+		s.token(start, end)
+	}
 }

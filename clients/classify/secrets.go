@@ -24,6 +24,9 @@ var (
 	plainBytes       = newCharset(lowerChars + upperChars + "_-./:").withHighBytes()
 )
 
+// The shortest values that count as each kind of secret.
+const minPasswordLength, minTokenLength, minKeyLength = 6, 12, 20
+
 // secretIn returns the secret that v would hold: all of it if it is quoted, and
 // otherwise its first word.
 func (s *scanner) secretIn(v value) []byte {
@@ -43,10 +46,10 @@ var secretNames = newWordList("pass pwd secret token key test auth")
 
 // isPassword reports whether v is a password rather than the code that gets one.
 func (s *scanner) isPassword(key span, v value) bool {
-	const minLength, minPlainLength = 6, 8
+	const minPlainLength = 8
 	text := s.secretIn(v)
 	switch {
-	case len(text) < minLength || !alnums.any(text) || isPlaceholder(text) || bytes.Contains(text, []byte("://")):
+	case len(text) < minPasswordLength || !alnums.any(text) || isPlaceholder(text) || bytes.Contains(text, []byte("://")):
 		return false
 	case spaces.any(text) || fixturePasswords.has(text) && s.code.last.within(v.start, codeReach):
 		return false
@@ -85,15 +88,18 @@ func isASCII(text []byte) bool {
 	return !bytes.ContainsFunc(text, func(r rune) bool { return r >= 0x80 })
 }
 
-// isToken reports whether v is random enough to be a key. A field that is only
-// called "key" more often holds an ID, so it must also look like a setting.
+// isToken reports whether v is a key.
 func (s *scanner) isToken(f form, key span, v value) bool {
-	const minLength, minKeyLength = 12, 20
 	text := s.secretIn(v)
-	if len(text) < minLength || callSigns.any(text) && (v.style != quoted || len(text) < 2*minKeyLength) || spaces.any(text) ||
-		isPlaceholder(text) || countedOff.within(text) || bytes.Contains(text, []byte("://")) {
+	if len(text) < minTokenLength || callSigns.any(text) && (v.style != quoted || len(text) < 2*minKeyLength) || spaces.any(text) {
 		return false
 	}
+	return s.looksGenerated(f, key, v, text) && !isPlaceholder(text) && !countedOff.within(text) && !bytes.Contains(text, []byte("://"))
+}
+
+// looksGenerated reports whether text is random enough. A field that is only
+// called "key" more often holds an ID, so it must also look like a setting.
+func (s *scanner) looksGenerated(f form, key span, v value, text []byte) bool {
 	if f == formKey {
 		isSetting := key.end > 0 && !hasLower(s.text[key.start:key.end]) || s.at(key.start-1) == '_' && !hexBytes.all(text)
 		return isSetting && len(text) >= minKeyLength && isRandom(text)
@@ -209,7 +215,7 @@ func (s *scanner) spokenSecret(cue hit) {
 		if quotes[s.at(start)] {
 			v.start++
 		}
-		if linked && v.start < v.end && s.accepts(cue.form, cue.span, v) {
+		if linked && v.start < v.end && (i-start >= minPasswordLength || cue.form == formMnemonic) && s.accepts(cue.form, cue.span, v) {
 			s.report(cue.rule, v.start, v.start+max(1, len(s.secretIn(v))))
 			return
 		}
@@ -269,6 +275,9 @@ func (s *scanner) commandPassword(p span) {
 // url looks for a password in the URL whose "://" is at i.
 func (s *scanner) url(i int) {
 	start := i + len("://")
+	if bytes.IndexByte(s.after(start, maxValue), '@') < 0 {
+		return
+	}
 	authority := s.text[start:authorityEnders.find(s.text, start, maxValue)]
 	if at := bytes.LastIndexByte(authority, '@'); at > 0 && isUserAndPassword(authority[:at]) {
 		s.report(ruleURLPassword, start, start+at)

@@ -1,6 +1,9 @@
 package classify
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 type line struct {
 	start     int
@@ -27,17 +30,26 @@ const (
 func (s *scanner) endLine(i int) {
 	l := s.line
 	s.line = line{start: i + 1}
-	i = min(i, len(s.text))
-	first := blanks.skip(s.text[:i], min(l.start, i), maxKey)
-	if i-first < len("a,b") || hasPrefix(s.text[first:], "//") || s.codeLine(span{first, i}) {
+	if i-l.start < len("a,b") {
 		return
 	}
-	row := span{l.start, min(i, l.start+maxRow)}
-	if t := &s.table; !t.isList && t.delimiter != htmlCell && t.lastRow.within(row.start, maxKey) && s.readRow(row) {
+	text := s.text[l.start:i]
+	indent := blanks.skip(text, 0, maxKey)
+	statement := text[indent:]
+	if len(statement) < len("a,b") || hasPrefix(statement, "//") {
 		return
 	}
-	if !l.hasNumber && mayBeHeader(s.text[row.start:row.end]) {
-		if delimiter := delimiterOf(s.text[row.start:row.end]); delimiter != 0 {
+	if isCode(statement, load(s.padded, l.start+indent)) {
+		s.codeLine(span{l.start + indent, i})
+		return
+	}
+	text = text[:min(len(text), maxRow)]
+	row := span{l.start, l.start + len(text)}
+	if t := &s.table; t.lastRow.within(row.start, maxKey) && !t.isList && t.delimiter != htmlCell && s.readRow(row) {
+		return
+	}
+	if !l.hasNumber && mayBeHeader(text) {
+		if delimiter := delimiterOf(text[indent:]); delimiter != 0 {
 			s.readHeader(row, delimiter, false)
 		}
 	}
@@ -53,8 +65,10 @@ var headerEnders = newCharset(alnumChars + "\"')| \t%#").withHighBytes()
 
 // delimiterOf returns what parts the first two cells of a header, or zero.
 func delimiterOf(header []byte) byte {
-	header = header[blanks.skip(header, 0, maxKey):]
-	header = header[:min(len(header), maxKey+maxKey/2)]
+	header = header[:min(len(header), maxFirstCell)]
+	if hasPrefix(header, "|") {
+		return '|'
+	}
 	var first byte
 	for _, delimiter := range [...]byte{'|', ',', '\t', ';'} {
 		if i := bytes.IndexByte(header, delimiter); i >= 0 {
@@ -67,10 +81,7 @@ func delimiterOf(header []byte) byte {
 	return first
 }
 
-var (
-	headerBytes    = newCharset(alnumChars + " _-.'/()#%$&?").withHighBytes()
-	rowIntroducers = newWordSet("values rows data records results")
-)
+var rowIntroducers = newWordSet("values rows data records results")
 
 // closeList reads the bracketed list that ends at i as a row or a header.
 func (s *scanner) closeList(i int) {
@@ -124,31 +135,53 @@ func (s *scanner) htmlRow(i int) {
 
 // readHeader starts a table if row is a list of short names, some of them known.
 func (s *scanner) readHeader(row span, delimiter byte, isList bool) {
-	const maxWords = 5
 	cells := s.cells[:0]
 	for row.start < row.end && len(cells) < maxColumns {
 		cell := s.nextCell(&row, delimiter)
 		text := s.text[cell.start:cell.end]
-		if len(cells) > 0 && (len(text) > maxKey || !headerBytes.all(text) || bytes.Count(text, []byte(" ")) >= maxWords) {
-			return
-		}
-		if !isList && !hasSuffix(text, ")") && bytes.IndexByte(text, '(') > 0 {
+		if len(cells) > 0 && !isColumnName(text) || !isList && !hasSuffix(text, ")") && bytes.IndexByte(text, '(') > 0 {
 			return
 		}
 		cells = append(cells, cell)
 	}
-	if len(cells) < 2 {
+	isKnown := func(cell span) bool { return s.columnName(cell) != nil }
+	if len(cells) < 2 || !slices.ContainsFunc(cells, isKnown) {
 		return
 	}
-	var buffer [maxColumns]*fieldName
-	known := false
-	for i, cell := range cells {
-		buffer[i], _ = s.lexicon.fieldBefore(s.text[cell.start:cell.end])
-		known = known || buffer[i] != nil
+	columns := s.table.columns[:0]
+	for _, cell := range cells {
+		columns = append(columns, s.columnName(cell))
 	}
-	if known {
-		s.table = table{append(s.table.columns[:0], buffer[:len(cells)]...), delimiter, span{row.end, row.end}, isList, s.table.rowStart}
+	s.table = table{columns, delimiter, span{row.end, row.end}, isList, s.table.rowStart}
+}
+
+func (s *scanner) columnName(cell span) *fieldName {
+	name, _ := s.lexicon.fieldBefore(s.text[cell.start:cell.end])
+	return name
+}
+
+// nameCosts add up to maxNameCost in text that has five spaces or an odd sign.
+var nameCosts = func() (costs [256]uint8) {
+	for b, isUsual := range newCharset(alnumChars + "_-.'/()#%$&?").withHighBytes() {
+		if !isUsual {
+			costs[b] = maxNameCost
+		}
 	}
+	costs[' '] = 1
+	return costs
+}()
+
+const maxNameCost = 5
+
+func isColumnName(text []byte) bool {
+	if len(text) > maxKey {
+		return false
+	}
+	var cost uint8
+	for _, b := range text {
+		cost += nameCosts[b]
+	}
+	return cost < maxNameCost
 }
 
 // readRow reports whether row fits the table, and if so weighs its cells.

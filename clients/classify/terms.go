@@ -1,77 +1,36 @@
 package classify
 
-import "math/bits"
-
-// openPhrases are the phrases that the last few words may be the start of,
-// shortest first.
-type openPhrases struct {
-	count int
-	list  [maxPhraseWords + 1]head
-}
-
 // nearby holds the last mention of things that change what an address or a
 // number after them means.
 type nearby struct{ organization, attribution, example, person, listing span }
 
-// joiners may stand between the words of a phrase.
-var joiners = newCharset(" -'*&#/.\n")
-
-// lookUp acts on every term that ends with the word at bit i, shortest first.
-// It reports whether the next word may continue a phrase.
-func (s *scanner) lookUp(b *block, i int) bool {
-	word := span{b.base + i, b.base + i + bits.TrailingZeros64(^(b.letters >> (i & 63)))}
-	if word.end == b.base+64 {
-		word.end = wordBytes.skip(s.text, word.end, len(s.text))
-	}
-	hash, verdict := hashWord(b.heads[i&63], s.padded, word.start, word.end), b.verdicts[i&63]
-	if verdict&alone != 0 {
-		s.meanAll(hash, word)
-	}
-	if verdict&paired == 0 && s.phrases.count == 0 {
-		return false
-	}
-	return s.lookUpPhrases(b.headBefore(i), hash, word)
-}
-
-// joined reports whether the word at i may continue the one before it.
-func (s *scanner) joined(i int) bool {
-	gap := joiners.skipBack(s.text, i, len(" & "))
-	return wordBytes[s.at(gap-1)] && (s.text[gap] != '.' || i-gap == 1)
-}
-
-func (s *scanner) lookUpPhrases(next head, hash uint64, word span) bool {
-	open := &s.phrases
-	waiting := open.count
-	open.count = 0
-	if !s.joined(word.start) {
-		return false
-	}
-	for i := 0; i <= waiting; i++ {
-		p := head{extend(next.hash, hash), next.start}
-		next = open.list[i]
-		if s.meanAll(p.hash, span{p.start, word.end}) && open.count < maxPhraseWords {
-			open.list[open.count] = p
-			open.count++
+// meanUpTo acts on the mentions that end by i.
+func (s *scanner) meanUpTo(i int) {
+	q := &s.mentions
+	m := &q.queue[q.next]
+	for ; int(m.end) <= i; m = &q.queue[q.next] {
+		q.next++
+		if int(m.lastWord) >= s.resume && (m.start == m.lastWord || s.joined(int(m.lastWord))) {
+			s.meanAll(m.term, m.hash, span{int(m.start), int(m.end)})
 		}
 	}
-	return open.count > 0
+	q.due = int(m.end)
 }
 
-// meanAll acts on the term at p, if there is one, and reports whether it is
-// the start of a longer one.
-func (s *scanner) meanAll(hash uint64, p span) bool {
-	t := s.lexicon.terms.find(hash).value
-	meanings := s.lexicon.meaningsOf(t)
+// meanAll acts on each meaning of the term at p.
+func (s *scanner) meanAll(t term, hash uint64, p span) {
+	meanings := s.lexicon.meanings[t]
 	for i := range meanings {
 		switch m := &meanings[i]; {
 		case m.casing != anyCase && !m.casing.fits(s.text[p.start:p.end]):
+		case m.kind == kindOpening:
+			s.follow(hash, p)
 		case m.kind > kindMark:
 			s.mean(hit{m, hash, p})
 		case m.kind < kindTopic || !s.saturated(m.rule):
 			s.hear(hit{m, hash, p})
 		}
 	}
-	return t.continues
 }
 
 // mean acts on a meaning that is no part of judging prose.

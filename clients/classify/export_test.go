@@ -1,0 +1,3 @@
+package classify
+
+const WindowSize = windowSize
