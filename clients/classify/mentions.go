@@ -30,7 +30,8 @@ func (s *scanner) findMentions() {
 	waiting := max(0, copy(q.queue, q.queue[q.next:])-1)
 	queue := slices.Grow(q.queue[:waiting], 2*len(candidates)+1)
 	n := waiting + s.window.lookUp(candidates, queue[waiting:cap(queue)], s.padded, s.lexicon.terms)
-	q.queue, q.next = append(queue[:n], mention{end: math.MaxInt32}), 0
+	q.queue, q.next = queue[:n+1], 0
+	q.queue[n] = mention{end: math.MaxInt32}
 	for i := waiting - 1; i >= 0; i-- {
 		q.sink(i)
 	}

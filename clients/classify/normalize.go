@@ -3,7 +3,6 @@ package classify
 import (
 	"bytes"
 	"html"
-	"slices"
 	"sort"
 	"strconv"
 	"unicode"
@@ -22,7 +21,9 @@ type shift struct{ normal, raw int32 }
 // of any depth, HTML entities and percent-encoded signs undone, and typographic
 // signs made ASCII.
 func (s *scanner) normalize(content []byte) {
-	s.padded = slices.Grow(s.padded, len(content)+windowReach)
+	if room := len(content) + windowReach; cap(s.padded) < room {
+		s.padded = make([]byte, 0, room+room/8) // unlike growing, this leaves fresh pages untouched
+	}
 	var specials specials
 	for raw, noted := 0, 0; ; {
 		end := specials.next(content, raw)
