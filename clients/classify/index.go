@@ -19,8 +19,9 @@ func newIndex[V any](capacity uint) index[V] {
 }
 
 func (x index[V]) slotsFor(hash uint64) (first, second *slot[V]) {
-	mask := uint64(len(x.slots) - 1)
-	return &x.slots[hash>>40&mask], &x.slots[hash*odd>>40&mask]
+	// Only a product's top bits depend on all of its factors' bits.
+	size := uint64(len(x.slots))
+	return &x.slots[hash>>32*size>>32], &x.slots[hash*odd>>32*size>>32]
 }
 
 // get returns the value for hash, or the zero value.
