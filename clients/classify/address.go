@@ -150,7 +150,7 @@ func (s *scanner) addressNumber(p span) {
 		s.addPart(partPostcode, postcodeWeight, p)
 	case len(word) > len("weg") && !isLower(word[0]) && length <= 4:
 		for _, ending := range streetEnding {
-			if hasSuffix(word, ending) {
+			if word[len(word)-1] == ending[len(ending)-1] && hasSuffix(word, ending) {
 				s.addPart(partStreet, streetWeight, span{end - len(word), p.end})
 			}
 		}

@@ -174,3 +174,6 @@ func lanesHolding(x uint64, b byte) uint64 {
 
 // firstLane returns the number of the first lane with any bit set, or 8.
 func firstLane(x uint64) int { return bits.TrailingZeros64(x) / 8 }
+
+// laneBits gathers the lanes' top bits into one byte.
+func laneBits(x uint64) uint64 { return x * 0x0002040810204081 >> 56 }

@@ -42,32 +42,11 @@ func (s *scanner) normalize(content []byte) {
 	}
 }
 
-// plainEscapes holds what the commonest escapes stand for.
-var plainEscapes = [256]byte{'n': '\n', 't': '\t', '"': '"', '/': '/'}
-
-// appendUnescaped undoes plain escapes. It takes all of src, or stops at
-// another escape.
-func appendUnescaped(dst, src []byte) (_ []byte, taken int) {
-	for taken < len(src) {
-		run := bytes.IndexByte(src[taken:], '\\')
-		if run < 0 {
-			return append(dst, src[taken:]...), len(src)
-		}
-		dst, taken = append(dst, src[taken:taken+run]...), taken+run
-		if !startsPlainEscape(src[taken:]) {
-			break
-		}
-		dst, taken = append(dst, plainEscapes[src[taken+1]]), taken+2
-	}
-	return dst, taken
-}
-
-func startsPlainEscape(text []byte) bool {
-	return len(text) >= 2 && text[0] == '\\' && plainEscapes[text[1]] != 0
-}
-
 // locate turns an offset in the normalized text into one in the content.
 func (s *scanner) locate(content []byte, offset int) int {
+	if len(s.shifts) == 0 && len(s.text) == len(content) {
+		return min(offset, len(content))
+	}
 	i := sort.Search(len(s.shifts), func(i int) bool { return int(s.shifts[i].normal) > offset })
 	if i < len(s.shifts) {
 		content = content[:s.shifts[i].raw]

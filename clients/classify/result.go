@@ -99,14 +99,17 @@ func (s *scanner) result(content []byte, opts Options) Result {
 			result.Suppressed = append(result.Suppressed, rule.ID)
 			continue
 		}
+		if result.Findings == nil {
+			result.Findings = make([]Finding, 0, len(s.matches))
+		}
 		result.Findings = append(result.Findings, Finding{rule.ID, m.category, m.level, s.locate(content, m.start), s.locate(content, m.end)})
 		result.Label.Level = max(result.Label.Level, m.level)
-		if m.category != "" {
+		if m.category != "" && !slices.Contains(result.Label.Categories, m.category) {
 			result.Label.Categories = append(result.Label.Categories, m.category)
 		}
 	}
 	result.Suppressed = sortedSet(result.Suppressed)
-	result.Label.Categories = sortedSet(result.Label.Categories)
+	slices.Sort(result.Label.Categories)
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return a.Start - b.Start })
 	return result
 }
