@@ -1,6 +1,9 @@
 package classify
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 var (
 	loginBreaks  = newCharset(" \t,;:=\"'`()")
@@ -35,7 +38,16 @@ func looksLikePassword(word []byte) bool {
 	const minLength, maxLength = 8, 24
 	return len(word) >= minLength && len(word) <= maxLength && alnums[word[0]] && digits.any(word) && isASCII(word) &&
 		isMixedCase(word) && !addressSigns.any(word) && !isPlaceholder(word) && !technicalWords.within(word) &&
-		(passwordSigns.any(word) || alnums.all(word) && isRandom(word))
+		(passwordSigns.any(word) || alnums.all(word) && isRandom(word) || isWordChain(word))
+}
+
+// isWordChain recognizes what password managers make up: "maple-Otter-42".
+func isWordChain(word []byte) bool {
+	const minParts, minWord = 3, 4
+	parts := bytes.Split(word, []byte("-"))
+	last := len(parts) - 1
+	return len(parts) >= minParts && digits.all(parts[last]) &&
+		!slices.ContainsFunc(parts[:last], func(part []byte) bool { return len(part) < minWord || !hasLower(part) })
 }
 
 // pgpass reads a line of PostgreSQL's password file, whose port is at p:

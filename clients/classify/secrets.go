@@ -219,12 +219,29 @@ func (s *scanner) spokenSecret(cue hit) {
 			s.report(cue.rule, v.start, v.start+max(1, len(s.secretIn(v))))
 			return
 		}
+		if linked && s.at(start) == '"' && s.quotedPassphrase(cue, start+1) {
+			return
+		}
 		word := s.text[min(start, i):i]
 		if hasSuffix(word, ".") {
 			return
 		}
-		linked = secretLinks.has(word) || hasSuffix(word, ":") || string(word) == "-" || string(word) == "/"
+		linked = secretLinks.has(word) || hasSuffix(word, ":") || string(word) == "-" || string(word) == "/" ||
+			cue.form == formMnemonic && hasSuffix(word, "?")
 	}
+}
+
+// quotedPassphrase reads the words in quotes at start. A password with spaces in
+// it is more often an error's text, so only a passphrase may have them.
+func (s *scanner) quotedPassphrase(cue hit, start int) bool {
+	const minWords = 3
+	words, _, closed := bytes.Cut(s.after(start, loginReach), []byte(`"`))
+	if !closed || !hasFoldedPrefix(s.text[cue.start:], "passphrase") || bytes.Count(words, []byte(" ")) < minWords-1 ||
+		isPlaceholder(words) || secretNames.within(words) {
+		return false
+	}
+	s.report(cue.rule, start, start+len(words))
+	return true
 }
 
 // authorization reads the credentials after "Bearer" or "Basic" at p.
