@@ -3,9 +3,9 @@
 package api
 
 import (
+	"encoding/json/v2"
 	"net/http"
 
-	"github.com/go-json-experiment/json"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"

@@ -9,12 +9,12 @@ import (
 
 // NewDeployment returns a record that rates a deployment.
 func NewDeployment(id string, posture tier.Posture) *Record {
-	return &Record{Subject: Subject{Kind: KindDeployment, ID: id}, Deployment: &Deployment{Posture: posture}}
+	return &Record{Kind: KindDeployment, ID: id, Deployment: &Deployment{Posture: posture}}
 }
 
 // NewClient returns a record that binds a client ID and key to deployments.
 func NewClient(id string, key jws.Key, deployments ...string) *Record {
-	return &Record{Subject: Subject{Kind: KindClient, ID: id}, Client: &Client{Keys: []jws.Key{key}, Deployments: deployments}}
+	return &Record{Kind: KindClient, ID: id, Client: &Client{Keys: []jws.Key{key}, Deployments: deployments}}
 }
 
 // NewRevocation returns a record that revokes a subject.
@@ -24,35 +24,35 @@ func NewRevocation(subject Subject, reason string) *Record {
 
 // NewRoot returns a record that names the next root.
 func NewRoot(root Root) *Record {
-	return &Record{Subject: Subject{Kind: KindRoot, ID: RootID}, Root: &root}
+	return &Record{Kind: KindRoot, ID: RootID, Root: &root}
 }
 
 // NewAuthority returns a record of an active authority with full scope.
 func NewAuthority(id string, keys ...jws.Key) *Record {
 	return &Record{
-		Subject:   Subject{Kind: KindAuthority, ID: id},
+		Kind: KindAuthority, ID: id,
 		Authority: &Authority{Keys: keys, State: Active, MaxTier: tier.Sovereign, Kinds: AuthorityKinds()},
 	}
 }
 
 // NewServiceKey returns a record that puts a service key in a state.
 func NewServiceKey(use KeyUse, key jws.Key, state State) *Record {
-	return &Record{Subject: Subject{Kind: KindServiceKey, ID: key.Thumbprint()}, ServiceKey: &ServiceKey{Use: use, Key: key, State: state}}
+	return &Record{Kind: KindServiceKey, ID: key.Thumbprint(), ServiceKey: &ServiceKey{Use: use, Key: key, State: state}}
 }
 
 // NewPeer returns a record that accepts a registry's ratings, at any tier, and
 // not its clients.
 func NewPeer(trust Trust) *Record {
 	return &Record{
-		Subject: Subject{Kind: KindPeer, ID: trust.Name},
-		Peer:    &Peer{URL: trust.URL, Root: trust.Root, Deployments: true, MaxTier: tier.Sovereign},
+		Kind: KindPeer, ID: trust.Name,
+		Peer: &Peer{URL: trust.URL, Root: trust.Root, Deployments: true, MaxTier: tier.Sovereign},
 	}
 }
 
 // NewOverride returns a record that caps a peer's deployment or client, named
 // by its qualified ID.
 func NewOverride(id string, maxTier tier.Tier, reason string) *Record {
-	return &Record{Subject: Subject{Kind: KindOverride, ID: id}, Override: &Override{MaxTier: maxTier, Reason: reason}}
+	return &Record{Kind: KindOverride, ID: id, Override: &Override{MaxTier: maxTier, Reason: reason}}
 }
 
 // SignedByRoot reports whether the root, rather than an authority, signs r.

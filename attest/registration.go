@@ -3,9 +3,8 @@ package attest
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json/v2"
 	"errors"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/denial"
 	"github.com/tierbound/tierbound/attest/jws"

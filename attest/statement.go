@@ -1,11 +1,10 @@
 package attest
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/denial"
 	"github.com/tierbound/tierbound/attest/jws"

@@ -1,11 +1,10 @@
 package attest
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tierbound/tierbound/attest/endpoint"
 	"github.com/tierbound/tierbound/attest/jws"

@@ -1,7 +1,7 @@
 // Command bench runs Tierbound and its peers on the same work, as separate
 // processes on loopback, and prints what each operation costs them in CPU time.
 //
-// Run it in this folder, on Linux, with Postgres and Node 22 installed:
+// Run it in this folder, on Linux, with Postgres and Node.js 26 installed:
 //
 //	go run . [--quick] [--json] [--only NAME,...] [--profile FOLDER]
 package main

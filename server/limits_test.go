@@ -220,7 +220,7 @@ func TestMetrics(t *testing.T) {
 	address := storetest.FreeAddress(t)
 	r := servertest.NewWith(t, servertest.Options{Configure: func(c *server.Config) { c.Metrics = &endpoint.Config{Listen: address} }})
 	r.Publish(servertest.Deployments()...)
-	_, _ = r.Client.Token(t.Context(), registry.TokenRequest{Identity: registry.Identity{ClientID: "nobody", Key: jws.GenerateP256()}, Resource: resource})
+	_, _ = r.Client.Token(t.Context(), registry.TokenRequest{ClientID: "nobody", Key: jws.GenerateP256(), Resource: resource})
 	var text string
 	r.Eventually("the request is counted", func() error {
 		_, text = fetch(r.Client.HTTP, "http://"+address+"/metrics")

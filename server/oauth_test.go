@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest"
 	"github.com/tierbound/tierbound/attest/denial"

@@ -10,13 +10,11 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 	"pgregory.net/rapid"
-
-	"github.com/tierbound/tierbound/attest/endpoint"
 )
 
 func TestClientAddress(t *testing.T) {
-	direct, proxied := newLimiter(Config{}), newLimiter(Config{Config: endpoint.Config{BehindTLSProxy: true}})
-	listed := newLimiter(Config{Config: endpoint.Config{BehindTLSProxy: true}, TrustedProxies: []Network{{netip.MustParsePrefix("10.0.0.0/8")}}})
+	direct, proxied := newLimiter(Config{}), newLimiter(Config{BehindTLSProxy: true})
+	listed := newLimiter(Config{BehindTLSProxy: true, TrustedProxies: []Network{{netip.MustParsePrefix("10.0.0.0/8")}}})
 	for _, c := range []struct {
 		limiter   *limiter
 		remote    string
@@ -42,7 +40,7 @@ func TestClientAddress(t *testing.T) {
 
 func FuzzClientAddress(f *testing.F) {
 	f.Add("192.0.2.8, [2001:db8::1]:443")
-	l := newLimiter(Config{Config: endpoint.Config{BehindTLSProxy: true}})
+	l := newLimiter(Config{BehindTLSProxy: true})
 	f.Fuzz(func(t *testing.T, claimed string) {
 		if !l.clientAddress("10.0.0.1:5", []string{claimed}).IsValid() {
 			t.Fatal("no address")

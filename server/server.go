@@ -81,7 +81,7 @@ func assemble(ctx context.Context, config Config, options Options) (*Server, err
 	s.keys = &keyring{refs: s.serviceKeyRefs, loaded: map[string]bool{}}
 	s.sequencer = &sequencer{
 		store: s.store, keys: s.keys, slot: slot, now: s.now, onPublish: s.publish, progress: s.logProgress(),
-		folded: folded{view: ledger.NewView(config.Trust)},
+		view: ledger.NewView(config.Trust),
 	}
 	return s, nil
 }

@@ -58,7 +58,7 @@ func TestWhoMaySignWhat(t *testing.T) {
 	authority.Authority.Prefixes, authority.Authority.MaxTier = []string{"lab_"}, tier.Standard
 	authority.Authority.Kinds = []attest.Kind{attest.KindDeployment, attest.KindClient}
 	r.Publish(authority, rated("top", tier.Sovereign), rated("low", tier.Standard), attest.NewClient("agent", vendor.Key, "low"))
-	toolset := &attest.Record{Subject: attest.Subject{Kind: attest.KindToolset, ID: "lab_x"}, Toolset: &attest.Toolset{}}
+	toolset := &attest.Record{Kind: attest.KindToolset, ID: "lab_x", Toolset: &attest.Toolset{}}
 
 	for _, c := range []struct {
 		name     string

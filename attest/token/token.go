@@ -6,10 +6,9 @@
 package token
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/denial"
 	"github.com/tierbound/tierbound/attest/jws"

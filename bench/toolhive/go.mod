@@ -1,6 +1,6 @@
 module github.com/tierbound/tierbound/bench/toolhive
 
-go 1.26.0
+go 1.27.0
 
 require github.com/stacklok/toolhive v0.47.0
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"log/slog"
@@ -15,14 +16,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/tierbound/tierbound/attest"
 	"github.com/tierbound/tierbound/attest/endpoint"
 	"github.com/tierbound/tierbound/attest/tier"
 	"github.com/tierbound/tierbound/attest/yamlfile"
 	"github.com/tierbound/tierbound/clients/agent/providertest"
-	"github.com/tierbound/tierbound/clients/follow"
 	"github.com/tierbound/tierbound/clients/keys"
 	"github.com/tierbound/tierbound/clients/registry"
 	"github.com/tierbound/tierbound/server/servertest"
@@ -99,7 +97,7 @@ func newWorld(t testing.TB) *world {
 	dir := t.TempDir()
 	w := &world{t: t, registry: servertest.New(t), stop: func() {}}
 	w.config = Config{
-		Config: follow.Config{Trust: yamlfile.Path(w.registry.TrustFile)}, StateDir: yamlfile.Path(filepath.Join(dir, "state")),
+		Trust: yamlfile.Path(w.registry.TrustFile), StateDir: yamlfile.Path(filepath.Join(dir, "state")),
 		ClientID: "agent", Key: filepath.Join(dir, "agent.jwk"), Listen: "127.0.0.1:0", dir: dir,
 	}
 	var records []*attest.Record

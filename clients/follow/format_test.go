@@ -1,10 +1,9 @@
 package follow_test
 
 import (
+	"encoding/json/v2"
 	"os"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/ledger"
 	"github.com/tierbound/tierbound/attest/tier"

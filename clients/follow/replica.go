@@ -48,7 +48,7 @@ func openReplica(trust attest.Trust, url, dir string, options Options, onChange 
 }
 
 func (r *Replica) restore() error {
-	held := &verified{state: state{view: ledger.NewView(r.trust)}}
+	held := &verified{view: ledger.NewView(r.trust)}
 	checkpoint, err := r.storage.load(checkpointFile)
 	if err != nil {
 		return err

@@ -3,10 +3,9 @@ package gateway
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tierbound/tierbound/attest/tier"
 	"github.com/tierbound/tierbound/clients/gateway/wire"

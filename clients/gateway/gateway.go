@@ -19,6 +19,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -183,8 +184,8 @@ func (g *Gateway) Close() error {
 			errs = append(errs, r.backend.close())
 		}
 	}
-	for i := len(g.closers) - 1; i >= 0; i-- {
-		errs = append(errs, g.closers[i].Close())
+	for _, closer := range slices.Backward(g.closers) {
+		errs = append(errs, closer.Close())
 	}
 	g.closers = nil
 	return errors.Join(errs...)

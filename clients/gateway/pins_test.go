@@ -65,7 +65,7 @@ func TestToolsetRecordOverrulesLocalPins(t *testing.T) {
 	digest, err := pin.Digest([]byte(tools("search")))
 	must(t, err)
 	w.registry.Publish(&attest.Record{
-		Subject: attest.Subject{Kind: attest.KindToolset, ID: "crm"}, Toolset: &attest.Toolset{Tools: map[string]string{"search": digest, "send": digest}},
+		Kind: attest.KindToolset, ID: "crm", Toolset: &attest.Toolset{Tools: map[string]string{"search": digest, "send": digest}},
 	})
 	w.sync()
 	agent.ask("tools/list", `{}`).has(`"search"`).lacks(`"send"`, `"chart"`)

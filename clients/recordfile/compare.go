@@ -3,13 +3,12 @@ package recordfile
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tierbound/tierbound/attest"
 	"github.com/tierbound/tierbound/attest/jws"

@@ -115,7 +115,7 @@ type deployment struct {
 }
 
 func (d deployment) item(*keyFiles) (Item, error) {
-	return expiring(&attest.Record{Subject: attest.Subject{Kind: attest.KindDeployment, ID: d.ID}, Deployment: &d.Deployment}, d.ValidFor)
+	return expiring(&attest.Record{Kind: attest.KindDeployment, ID: d.ID, Deployment: &d.Deployment}, d.ValidFor)
 }
 
 type client struct {
@@ -135,8 +135,8 @@ func (c client) item(files *keyFiles) (Item, error) {
 		return Item{}, err
 	}
 	return expiring(&attest.Record{
-		Subject: attest.Subject{Kind: attest.KindClient, ID: c.ID, Tenant: c.Tenant},
-		Client:  &attest.Client{Keys: keys, Deployments: c.Deployments, Tools: c.Tools, Bearer: c.Bearer},
+		Kind: attest.KindClient, ID: c.ID, Tenant: c.Tenant,
+		Client: &attest.Client{Keys: keys, Deployments: c.Deployments, Tools: c.Tools, Bearer: c.Bearer},
 	}, c.ValidFor)
 }
 
@@ -150,7 +150,7 @@ func (t toolset) item(*keyFiles) (Item, error) {
 	for name, digest := range t.Tools {
 		t.Tools[name] = strings.ToLower(digest)
 	}
-	return Item{Record: &attest.Record{Subject: attest.Subject{Kind: attest.KindToolset, ID: t.ID}, Toolset: &attest.Toolset{Tools: t.Tools}}}, nil
+	return Item{Record: &attest.Record{Kind: attest.KindToolset, ID: t.ID, Toolset: &attest.Toolset{Tools: t.Tools}}}, nil
 }
 
 type authority struct {

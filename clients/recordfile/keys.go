@@ -1,12 +1,11 @@
 package recordfile
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/jws"
 	"github.com/tierbound/tierbound/attest/safefile"

@@ -1,11 +1,10 @@
 package recordfile
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest"
 	"github.com/tierbound/tierbound/attest/denial"

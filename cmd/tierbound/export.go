@@ -1,11 +1,11 @@
 package main
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/tierbound/tierbound/attest/ledger"

@@ -2,11 +2,10 @@ package main
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest"
 	"github.com/tierbound/tierbound/attest/ledger"

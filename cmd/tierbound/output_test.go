@@ -2,11 +2,11 @@ package main
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"strings"
 	"testing"
 	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 	"pgregory.net/rapid"
 )

@@ -82,7 +82,7 @@ type answer struct {
 
 // sessionModel is the rule of sessions, for one key.
 var sessionModel = porcupine.NondeterministicModel{
-	Init: func() []any { return []any{state{request: request{retention: math.MaxInt}}} },
+	Init: func() []any { return []any{state{retention: math.MaxInt}} },
 	Step: func(before, input, output any) []any {
 		old, in, out := before.(state), input.(request), output.(answer)
 		next := state{request{max(old.tier, in.tier), in.deployment, min(old.retention, in.retention)}, old.epoch}
@@ -184,7 +184,7 @@ func (l *load) send(s *session, in request, client *registry.Client) error {
 	switch {
 	case err == nil:
 		l.issued.Add(1)
-		out := answer{issued: true, state: state{epoch: claims.Epoch}}
+		out := answer{issued: true, epoch: claims.Epoch}
 		out.deployment = slices.Index(ladder, strings.TrimPrefix(claims.Deployment, l.registry.Trust.Name+"/"))
 		out.retention = must(strconv.Atoi(strings.TrimPrefix(claims.Mark[0], "retention:")))
 		out.tier = slices.Index(ladder, strings.TrimPrefix(claims.Mark[1], "tier:"))

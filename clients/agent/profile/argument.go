@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/url"
@@ -8,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/tier"
 )

@@ -2,13 +2,12 @@ package profile
 
 import (
 	"crypto/sha256"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/safefile"
 )

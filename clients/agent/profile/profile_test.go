@@ -1,14 +1,13 @@
 package profile
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 func mustProfile(t testing.TB, tools string) *Profile {

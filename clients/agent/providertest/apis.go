@@ -1,10 +1,9 @@
 package providertest
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"maps"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 var apis = map[string]struct {

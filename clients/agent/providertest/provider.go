@@ -5,14 +5,13 @@ package providertest
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Request is what a provider received.

@@ -3,13 +3,12 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/tier"
 	"github.com/tierbound/tierbound/clients/gateway/wire"

@@ -1,12 +1,11 @@
 package pin
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Change is a definition that awaits approval.

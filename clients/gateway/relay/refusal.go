@@ -2,11 +2,10 @@ package relay
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/denial"
 	"github.com/tierbound/tierbound/clients/gateway/wire"

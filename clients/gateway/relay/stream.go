@@ -2,14 +2,13 @@ package relay
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tierbound/tierbound/clients/gateway/wire"
 )

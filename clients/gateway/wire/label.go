@@ -2,10 +2,9 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tierbound/tierbound/attest/denial"
 	"github.com/tierbound/tierbound/attest/tier"

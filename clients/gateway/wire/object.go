@@ -2,12 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Member is one name of an [Object], with its value as it was written.

@@ -2,12 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxMembers bounds an object of the protocol itself. Data may have any number.

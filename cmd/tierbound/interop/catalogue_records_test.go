@@ -77,7 +77,7 @@ func markupRegistry(t *testing.T) (home *servertest.Registry, texts []string) {
 	authority := attest.NewAuthority("marked", jws.GenerateP256().Key)
 	authority.Authority.Prefixes = []string{text("prefix")}
 	toolset := &attest.Record{
-		Subject: attest.Subject{Kind: attest.KindToolset, ID: "marked"},
+		Kind: attest.KindToolset, ID: "marked",
 		Toolset: &attest.Toolset{Tools: map[string]string{text("name"): "sha256:" + strings.Repeat("0", 64)}},
 	}
 

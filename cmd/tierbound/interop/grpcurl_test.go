@@ -3,12 +3,11 @@
 package interop
 
 import (
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 func TestGrpcurlCallsTheAPIByReflection(t *testing.T) {

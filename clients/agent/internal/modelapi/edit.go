@@ -3,11 +3,10 @@ package modelapi
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // KeepTools removes every tool that offers rejects. It fails if the request

@@ -7,15 +7,14 @@ package recall
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tierbound/tierbound/attest/safefile"
 	"github.com/tierbound/tierbound/attest/tier"

@@ -2,10 +2,10 @@ package demo
 
 import (
 	"context"
+	"encoding/json/v2"
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tierbound/tierbound/attest/denial"
