@@ -44,7 +44,7 @@ func Restore(ctx context.Context, dsn, registry string, backup io.Reader, progre
 			}
 		}
 		// Reaching the end is what checks gzip's checksum.
-		if _, err := in.ReadToken(); err != io.EOF { //nolint:errorlint // a wrapped EOF is a truncation
+		if _, err := in.ReadToken(); err != io.EOF { // a wrapped EOF is a truncation
 			return damaged(err)
 		}
 		return nil

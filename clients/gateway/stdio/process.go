@@ -86,8 +86,11 @@ func (p *process) launch() error {
 // supervise sees that nothing is left of a process, however it ends.
 func (p *process) supervise(cmd *exec.Cmd, stdin, stdout io.Closer) {
 	defer p.server.running.Done()
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // however it ended, the session ends with it
+		close(exited)
+	}()
 	select {
 	case <-p.stopped:
 		_ = stdin.Close()
