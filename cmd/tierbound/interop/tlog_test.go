@@ -199,8 +199,9 @@ func startLitewitness(w workspace) (url, key string) {
 			w.t.Errorf("litewitness: %v", err)
 		}
 	})
+	defer time.AfterFunc(startTimeout, func() { _ = command.Process.Kill() }).Stop() // ends the loop below
 	for log.Scan() {
-		if _, key, found := strings.Cut(log.Text(), "vkey="); found {
+		if _, key, found := strings.Cut(log.Text(), "vkeys="); found {
 			return "http://" + address, strings.Trim(key, `"`)
 		}
 		w.t.Log(log.Text())
