@@ -269,6 +269,8 @@ func (s *scanner) announce(cue hit) {
 	switch {
 	case cue.form == formLogin:
 		s.loginPassword(cue.span)
+	case cue.form == formLock:
+		s.lockCode(cue.span)
 	case cue.form == formPassword || cue.form == formToken || cue.form == formSession || cue.form == formMnemonic:
 		s.spokenSecret(cue)
 	case cue.start <= s.cue.start || !s.cue.within(cue.start, cueReach/2) || cue.rule != rulePhone:
@@ -276,7 +278,10 @@ func (s *scanner) announce(cue hit) {
 	}
 }
 
-var readingMeaning = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
+var (
+	readingMeaning  = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
+	spokenBirthDate = meaning{kind: kindCue, form: formDate, rule: ruleBirthDate}
+)
 
 // answerCue tests whether the word at p, which holds a digit, starts the value
 // that the last cue announced.
@@ -295,6 +300,9 @@ func (s *scanner) answerCue(p span) {
 	}
 	if s.saturated(c.rule) {
 		return
+	}
+	if c.form == formNumericDate && s.prose.firstPerson() {
+		c.meaning = &spokenBirthDate // in other voices, a written date is a biography's
 	}
 	if c.form == formDate {
 		p.start = s.monthBefore(p.start)

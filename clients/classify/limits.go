@@ -47,6 +47,15 @@ const threshold = 8
 // noteThreshold is the score that is enough in a short note.
 const noteThreshold = 6.2
 
+// The odds at which the model's opinion of a note becomes a finding.
+const (
+	informalOdds  = 3.0
+	editorialOdds = 18.0
+)
+
+// maxJudged is how many strings, and how many objects, the model reads in one text.
+const maxJudged = 16
+
 // Limits and defaults of the external analyzer.
 const (
 	defaultAnalyzerTimeout = 5 * time.Second

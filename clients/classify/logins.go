@@ -7,14 +7,15 @@ import (
 
 var (
 	loginBreaks  = newCharset(" \t,;:=\"'`()")
+	loginOpeners = newCharset(" (:,")
 	loginEnders  = newCharset("\n{}<>[]")
-	addressSigns = newCharset("./\\_")
+	addressSigns = newCharset("./\\")
 )
 
 // loginPassword reads the rest of the line after a term such as "sign in as" or
 // "redis-cli" at p. Nothing there names a password, so it must look like one.
 func (s *scanner) loginPassword(p span) {
-	if s.saturated(rulePassword) || s.at(p.end) != ' ' && s.at(p.end) != '(' && s.at(p.end) != ':' {
+	if s.saturated(rulePassword) || !loginOpeners[s.at(p.end)] {
 		return
 	}
 	line := s.text[:loginEnders.find(s.text, p.end, loginReach)]
@@ -26,10 +27,15 @@ func (s *scanner) loginPassword(p span) {
 			s.report(rulePassword, start, start+len(word))
 			return
 		}
-		if s.at(i-1) == '.' {
+		if s.at(i-1) == '.' && !s.goesOn(i) {
 			return
 		}
 	}
+}
+
+// goesOn reports whether the sentence after i is about the last: "It's hunter2".
+func (s *scanner) goesOn(i int) bool {
+	return hasFoldedPrefix(s.padded[i:], " it's ") || hasFoldedPrefix(s.padded[i:], " it is ")
 }
 
 // looksLikePassword asks for both letter cases and a digit, and then for a sign
@@ -37,9 +43,13 @@ func (s *scanner) loginPassword(p span) {
 func looksLikePassword(word []byte) bool {
 	const minLength, maxLength = 8, 24
 	return len(word) >= minLength && len(word) <= maxLength && alnums[word[0]] && digits.any(word) && isASCII(word) &&
-		isMixedCase(word) && !addressSigns.any(word) && !isPlaceholder(word) && !technicalWords.within(word) &&
-		(passwordSigns.any(word) || alnums.all(word) && isRandom(word) || isWordChain(word))
+		isMixedCase(word) && !isPlaceholder(word) && !technicalWords.within(word) &&
+		(!addressSigns.any(word) && (passwordSigns.any(word) || alnums.all(word) && isRandom(word) || isWordChain(word)) ||
+			wordsAndNumber().Match(word))
 }
+
+// wordsAndNumber is how people make up a password: Berezka_7741, Cobalt_Heron19.
+var wordsAndNumber = lazyRegexp(`^[A-Z][a-z]{3,}(?:[!@#$%&*_][A-Z][a-z]{3,}[!@#$%&*_]?\d{2,4}|[._]\d{4})$`)
 
 // isWordChain recognizes what password managers make up: "maple-Otter-42".
 func isWordChain(word []byte) bool {

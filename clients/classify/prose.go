@@ -9,14 +9,14 @@ import (
 // the voice of its sentence says whether that concerns someone in particular:
 // "diabetes" counts in "I have diabetes", and not in "diabetes is common".
 type prose struct {
-	start       int        // of the current sentence
-	stringStart int        // of the current JSON string
-	sentence    []hit      // its terms so far
-	passage     []evidence // from the sentences within passageReach
-	context     voices     // of earlier sentences, fading with distance
-	parties     uint64     // a bit for each rule that had a party in the last sentence with any
-	partiesAt   span       // the last of those parties
-	heardAt     int        // the step at which context was last brought up to date
+	start     int        // of the current sentence
+	sentence  []hit      // its terms so far
+	passage   []evidence // from the sentences within passageReach
+	context   voices     // of earlier sentences, fading with distance
+	parties   uint64     // a bit for each rule that had a party in the last sentence with any
+	partiesAt span       // the last of those parties
+	topicEnd  int        // of the last topical term
+	heardAt   int        // the step at which context was last brought up to date
 }
 
 // A hit is one meaning of a term in the current sentence.
@@ -32,6 +32,11 @@ type voices [voiceCount]float32
 // informal reports whether little that is editorial has been heard.
 func (v *voices) informal() bool {
 	return v[kindGeneral]+2*v[kindPublic]+2*v[kindFrame] < 1.4+0.4*capped(v[kindSelf])+0.6*capped(v[kindEpisode])
+}
+
+// firstPerson reports whether the writer speaks in the current sentence.
+func (p *prose) firstPerson() bool {
+	return slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindSelf || h.kind == kindGroup })
 }
 
 // evidence is a topical hit whose sentence has ended.
@@ -51,6 +56,9 @@ func (s *scanner) hear(h hit) {
 		if h.kind == kindSelf || h.kind == kindName {
 			s.nearby.person = h.span
 		}
+	}
+	if h.kind >= kindTopic {
+		p.topicEnd = h.end
 	}
 	if len(p.sentence) == 0 {
 		p.start = h.start
@@ -291,18 +299,6 @@ func (s *scanner) judgePassage(end int, enough float32, judged uint64) {
 			}
 		}
 	}
-}
-
-// endString is called at the end of the text, and at each JSON key. A short
-// string with nothing editorial in it is a note, and has little room for evidence.
-func (s *scanner) endString(end int) {
-	p := &s.prose
-	s.endSentence(end)
-	if n := len(p.passage); n > 0 && p.passage[n-1].start >= p.stringStart && end-p.stringStart <= maxNote && p.context.informal() {
-		// Without a sum, a short text about money is a customer's question.
-		s.judgePassage(end, noteThreshold, 1<<ruleFinancialNarrative)
-	}
-	p.stringStart = end
 }
 
 // score adds up the passage's evidence for one topic.

@@ -37,6 +37,8 @@ type scanner struct {
 	table     table
 	code      codeEvidence
 	prose     prose
+	strings   series
+	objects   series
 	records   records
 	address   addressEvidence
 	nearby    nearby

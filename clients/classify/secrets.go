@@ -98,10 +98,10 @@ func (s *scanner) isToken(f form, key span, v value) bool {
 }
 
 // looksGenerated reports whether text is random enough. A field that is only
-// called "key" more often holds an ID, so it must also look like a setting.
+// called "key" more often holds an ID, so it must also look like a setting or open a query.
 func (s *scanner) looksGenerated(f form, key span, v value, text []byte) bool {
 	if f == formKey {
-		isSetting := key.end > 0 && !hasLower(s.text[key.start:key.end]) || s.at(key.start-1) == '_' && !hexBytes.all(text)
+		isSetting := key.end > 0 && !hasLower(s.text[key.start:key.end]) || (s.at(key.start-1) == '_' || s.at(key.start-1) == '?') && !hexBytes.all(text)
 		return isSetting && len(text) >= minKeyLength && isRandom(text)
 	}
 	return isRandom(text) || v.style != spoken && v.style != expression && len(text) < minKeyLength*2 &&
@@ -193,11 +193,11 @@ func isMnemonic(text []byte) bool {
 	return count >= minWords
 }
 
-var secretLinks = newWordSet("is was to now s be as it's")
+var secretLinks = newWordSet("is was to now s be as it's ist lautet es est c'est è é är er")
 
 // spokenSecret reads "the password for the VPN is hunter2!" after the cue at p.
 func (s *scanner) spokenSecret(cue hit) {
-	const maxWords = 8
+	const maxWords = 12
 	if s.saturated(cue.rule) || hasSuffix(s.text[:cue.end], "$PWD") { // the shell's folder
 		return
 	}
@@ -205,7 +205,7 @@ func (s *scanner) spokenSecret(cue hit) {
 	if hasPrefix(s.padded[i:], "'s ") {
 		i += len("'s")
 	}
-	if s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
+	if s.at(i) == ',' || s.at(i) == '?' || s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
 		i++
 	}
 	for n := 0; n < maxWords && s.at(i) == ' '; n++ {
@@ -223,7 +223,7 @@ func (s *scanner) spokenSecret(cue hit) {
 			return
 		}
 		word := s.text[min(start, i):i]
-		if hasSuffix(word, ".") {
+		if hasSuffix(word, ".") && !s.goesOn(i) {
 			return
 		}
 		linked = secretLinks.has(word) || hasSuffix(word, ":") || string(word) == "-" || string(word) == "/" ||

@@ -93,6 +93,7 @@ const (
 	formStreet
 	formPassword
 	formLogin // a password that nothing names, somewhere after a way to sign in
+	formLock  // a PIN, somewhere after a word for one or for what it opens
 	formToken
 	formSession // a token, unless it is a UUID that only ties records together
 	formKey
@@ -107,7 +108,7 @@ var formNames = map[string]form{
 	"date": formDate, "numeric-date": formNumericDate, "id": formID, "long-id": formLongID, "phone": formPhone,
 	"card": formCard, "pin": formPIN, "street": formStreet, "password": formPassword, "token": formToken,
 	"key": formKey, "mnemonic": formMnemonic, "resource": formResource, "label": formLabel, "pair": formPair,
-	"login": formLogin, "session": formSession,
+	"login": formLogin, "lock": formLock, "session": formSession,
 }
 
 // accepts reports whether v, whose name is at key, has the given form.

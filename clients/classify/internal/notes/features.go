@@ -50,6 +50,9 @@ func Features(text []byte) iter.Seq[Feature] {
 	}
 }
 
+// key is a hash, since a map is quickest with keys of one word.
+func (f Feature) key() uint64 { return uint64(f.before)*0x9e3779b97f4a7c15 + uint64(f.word) }
+
 // Share is how much each feature counts in a text that has count of them.
 func Share(count int) float64 { return 1 / math.Sqrt(float64(count)) }
 

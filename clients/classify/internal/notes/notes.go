@@ -18,9 +18,6 @@ import (
 // Topics are the categories that the model knows, in the order of its weights.
 var Topics = [...]string{tier.Health, tier.Financial, tier.Relationships, tier.Legal, tier.Parenting, tier.Strategic}
 
-// Scores holds for each topic the logarithm of its odds against "harmless".
-type Scores [len(Topics)]float64
-
 // Prior names the row of weights that every text starts from.
 const Prior = "(prior)"
 
@@ -30,9 +27,12 @@ const minFeatures = 9
 //go:embed weights.tsv
 var weightsFile string
 
+// A row holds a feature's weights, in tenths.
+type row [len(Topics)]int8
+
 type model struct {
-	prior   Scores
-	weights map[Feature]*Scores
+	prior   row
+	weights map[uint64]row // by the feature's key
 }
 
 var learned = sync.OnceValue(func() *model {
@@ -44,29 +44,31 @@ var learned = sync.OnceValue(func() *model {
 })
 
 func parse(file string) (*model, error) {
-	m := &model{weights: make(map[Feature]*Scores, strings.Count(file, "\n"))}
+	m := &model{weights: make(map[uint64]row, strings.Count(file, "\n"))}
 	for line := range strings.Lines(file) {
 		if line[0] == '#' {
 			continue
 		}
 		name, numbers, _ := strings.Cut(line, "\t")
-		row := new(Scores)
-		for i, number := range strings.Fields(numbers) {
-			tenths, err := strconv.Atoi(number)
+		var weights row
+		for i := range weights {
+			var number string
+			number, numbers, _ = strings.Cut(numbers, "\t")
+			tenths, err := strconv.ParseInt(strings.TrimSpace(number), 10, 8)
 			if err != nil {
 				return nil, fmt.Errorf("the weights of %q: %w", name, err)
 			}
-			row[i] = float64(tenths) / 10
+			weights[i] = int8(tenths)
 		}
 		if name == Prior {
-			m.prior = *row
+			m.prior = weights
 			continue
 		}
 		var whole Feature
 		for f := range Features([]byte(name)) {
 			whole = f
 		}
-		m.weights[whole] = row
+		m.weights[whole.key()] = weights
 	}
 	return m, nil
 }
@@ -75,14 +77,12 @@ func parse(file string) (*model, error) {
 // someone in particular under any topic.
 func Judge(note []byte) (topic string, odds float64) {
 	m := learned()
-	var sums Scores
+	var sums [len(Topics)]int
 	count := 0
 	for f := range Features(note) {
 		count++
-		if row := m.weights[f]; row != nil {
-			for i := range row {
-				sums[i] += row[i]
-			}
+		for i, weight := range m.weights[f.key()] {
+			sums[i] += int(weight)
 		}
 	}
 	if count < minFeatures {
@@ -90,7 +90,7 @@ func Judge(note []byte) (topic string, odds float64) {
 	}
 	share, best := Share(count), 0.0
 	for i, sum := range sums {
-		own := math.Exp(m.prior[i] + share*sum)
+		own := math.Exp((float64(m.prior[i]) + share*float64(sum)) / 10)
 		if odds += own; own > best {
 			topic, best = Topics[i], own
 		}
