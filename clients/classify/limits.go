@@ -53,6 +53,9 @@ const (
 	editorialOdds = 18.0
 )
 
+// minNote is about five words. Fewer bytes are a title, a name or a search.
+const minNote = 28
+
 // maxJudged is how many strings, and how many objects, the model reads in one text.
 const maxJudged = 16
 

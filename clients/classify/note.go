@@ -6,45 +6,46 @@ import (
 	"github.com/tierbound/tierbound/clients/classify/internal/notes"
 )
 
-// A note is a short text, JSON string or JSON object. It has little room for
-// evidence, so less is asked of it than of a passage, and a model reads it too.
-// A series follows the notes of one kind through a text.
+// A series follows the notes of one kind through a text. A note is a short text,
+// JSON string or JSON object. It has little room for evidence, so less is asked
+// of it than of a passage, and a model reads it too.
 type series struct {
-	start  int // of the current one
-	keys   int // in it so far
+	end    int // of the last one
 	judged int // how many the model has read
 }
 
-// minKeys tells a record from a wrapper around one string.
-const minKeys = 3
+// due reports whether the model should read the note that holds a topical term up to i.
+func (n *series) due(i int) bool { return i > n.end && n.judged < maxJudged }
 
 // endString is called at the end of the text, and at each JSON key's colon.
 func (s *scanner) endString(end int) {
 	s.endSentence(end)
-	p, start := &s.prose, s.strings.start
+	p, start := &s.prose, s.strings.end
 	if n := len(p.passage); n > 0 && p.passage[n-1].start >= start && end-start <= maxNote && p.context.informal() {
 		// Without a sum, a short text about money is a customer's question.
 		s.judgePassage(end, noteThreshold, 1<<ruleFinancialNarrative)
 	}
-	if p.topicEnd > start && s.strings.judged < maxJudged {
-		s.judgeNote(&s.strings, s.keyStart(end))
+	if s.strings.due(p.topicEnd) {
+		s.judgeNote(&s.strings, start, s.keyStart(end))
 	}
-	s.strings.start = end
-	if s.objects.judged < maxJudged {
-		s.followObjects(s.keyStart(end))
+	s.strings.end = end
+	if s.objects.due(p.topicEnd) {
+		s.endObject(s.keyStart(end))
 	}
 }
 
-// followObjects ends an object where the next one, or the text's end, is at i.
-func (s *scanner) followObjects(i int) {
-	o := &s.objects
-	if i == len(s.text) || s.at(spaces.skipBack(s.text, i, maxKey)-1) == '{' {
-		if o.keys >= minKeys && s.prose.topicEnd > o.start {
-			s.judgeNote(o, i)
-		}
-		o.start, o.keys = i, 0
+// endObject judges the object before i, if the next one's keys or the text's end are there.
+func (s *scanner) endObject(i int) {
+	const minKeys = 3 // fewer only wrap a string
+	if i < len(s.text) && s.at(spaces.skipBack(s.text, i, maxKey)-1) != '{' {
+		return
 	}
-	o.keys++
+	end := jsonSyntax.skipBack(s.text, i, maxKey)
+	text := s.before(end, maxNote)
+	if open := bytes.LastIndexByte(text, '{'); open >= 0 && bytes.Count(text[open:], []byte(`":`)) >= minKeys {
+		s.judgeNote(&s.objects, end-len(text)+open, end)
+	}
+	s.objects.end = i
 }
 
 // keyStart returns where the key before the colon at i opens, or i if there is none.
@@ -60,15 +61,10 @@ func (s *scanner) keyStart(i int) int {
 
 var jsonSyntax = newCharset("\":,{}[] \t\n")
 
-// judgeNote asks the model about the current note of a series, which ends at end.
-func (s *scanner) judgeNote(of *series, end int) {
-	start := jsonSyntax.skip(s.text, of.start, maxKey)
-	end = jsonSyntax.skipBack(s.text, end, maxKey)
-	if end <= start || end-start > maxNote {
-		return
-	}
-	topic, odds := notes.Judge(s.text[start:end])
-	if topic == "" {
+// judgeNote asks the model about text[start:end], the next note of a series.
+func (s *scanner) judgeNote(of *series, start, end int) {
+	start, end = jsonSyntax.skip(s.text, start, maxKey), jsonSyntax.skipBack(s.text, end, maxKey)
+	if end-start < minNote || end-start > maxNote {
 		return
 	}
 	enough := editorialOdds
@@ -76,11 +72,10 @@ func (s *scanner) judgeNote(of *series, end int) {
 		enough = informalOdds
 	}
 	// Each note is another chance to be wrong, so each needs better odds than the last.
-	if of.judged++; odds < enough*float64(of.judged) {
-		return
-	}
+	of.judged++
+	topic, odds := notes.Judge(s.text[start:end])
 	for _, rule := range narrativeRules {
-		if builtinRules[rule].Category == topic {
+		if odds >= enough*float64(of.judged) && builtinRules[rule].Category == topic {
 			s.report(rule, start, end)
 		}
 	}

@@ -21,9 +21,6 @@ var Topics = [...]string{tier.Health, tier.Financial, tier.Relationships, tier.L
 // Prior names the row of weights that every text starts from.
 const Prior = "(prior)"
 
-// minFeatures is five words. Fewer are a title or a search.
-const minFeatures = 9
-
 //go:embed weights.tsv
 var weightsFile string
 
@@ -85,7 +82,7 @@ func Judge(note []byte) (topic string, odds float64) {
 			sums[i] += int(weight)
 		}
 	}
-	if count < minFeatures {
+	if count == 0 {
 		return "", 0
 	}
 	share, best := Share(count), 0.0
