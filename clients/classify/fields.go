@@ -301,8 +301,8 @@ func (s *scanner) answerCue(p span) {
 	if s.saturated(c.rule) {
 		return
 	}
-	if c.form == formNumericDate && s.prose.firstPerson() {
-		c.meaning = &spokenBirthDate // in other voices, a written date is a biography's
+	if c.form == formNumericDate && (s.prose.firstPerson() || s.at(c.start-2) == ',' || s.at(c.start-2) == ':') {
+		c.meaning = &spokenBirthDate // elsewhere a written date is a biography's
 	}
 	if c.form == formDate {
 		p.start = s.monthBefore(p.start)

@@ -27,15 +27,7 @@ func (s *scanner) loginPassword(p span) {
 			s.report(rulePassword, start, start+len(word))
 			return
 		}
-		if s.at(i-1) == '.' && !s.goesOn(i) {
-			return
-		}
 	}
-}
-
-// goesOn reports whether the sentence after i is about the last: "It's hunter2".
-func (s *scanner) goesOn(i int) bool {
-	return hasFoldedPrefix(s.padded[i:], " it's ") || hasFoldedPrefix(s.padded[i:], " it is ")
 }
 
 // looksLikePassword asks for both letter cases and a digit, and then for a sign
@@ -49,7 +41,7 @@ func looksLikePassword(word []byte) bool {
 }
 
 // wordsAndNumber is how people make up a password: Berezka_7741, Cobalt_Heron19.
-var wordsAndNumber = lazyRegexp(`^[A-Z][a-z]{3,}(?:[!@#$%&*_][A-Z][a-z]{3,}[!@#$%&*_]?\d{2,4}|[._]\d{4})$`)
+var wordsAndNumber = lazyRegexp(`^[A-Z][a-z]{3,}(?:[!@#$%&*_][A-Z][a-z]{3,}[!@#$%&*_]?\d{2,4}|\.\d{4}|_\d{2,4})$`)
 
 // isWordChain recognizes what password managers make up: "maple-Otter-42".
 func isWordChain(word []byte) bool {

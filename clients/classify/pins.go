@@ -5,18 +5,20 @@ import "bytes"
 var (
 	pinBreaks = newCharset(" \t,;:=\"'`()#")
 	// pinLinks lead up to a code, in several languages.
-	pinLinks = newWordSet("is s it now be to with on use using enter says code pin ist lautet es est e er ay ni je este adalah")
+	pinLinks = newWordSet(`is s it now be to with on use uses using enter type punch press dial try takes says code pin
+		combination combo ist lautet es est e er ay ni je este adalah`)
 	// pinUnits follow a number that measures something.
 	pinUnits = newWordSet(`ms s seconds minutes hours days digits bytes bits times users requests rows mm cm g kg
 		dollars euros pounds each units`)
 )
 
-// lockCode reads the rest of the sentence after a term such as "keypad" at p,
+// lockCode reads the rest of the line after a term such as "keypad" at p,
 // as in "the keypad on the side door is 7391".
 func (s *scanner) lockCode(p span) {
 	if s.saturated(rulePassword) || s.at(p.end) == '(' || s.code.last.within(p.start, codeReach) {
 		return
 	}
+	s.codeBefore(p.start)
 	line := s.text[:loginEnders.find(s.text, p.end, loginReach)]
 	linked := true
 	for i := p.end; i < len(line); {
@@ -28,10 +30,20 @@ func (s *scanner) lockCode(p span) {
 			s.report(rulePassword, start, end)
 			return
 		}
-		if s.at(i-1) == '.' {
-			return
-		}
 		linked = pinLinks.has(word) || !isASCII(word)
+	}
+}
+
+// codeBefore reads "739605 is your login code" before the term at i.
+func (s *scanner) codeBefore(i int) {
+	text := s.before(i, cueReach)
+	link := max(bytes.LastIndex(text, []byte(" is your ")), bytes.LastIndex(text, []byte(" as your ")))
+	if link < 0 {
+		return
+	}
+	end := i - len(text) + link
+	if start := alnums.skipBack(s.text, end, maxShape); start < end && s.pinEnd(start, s.text[start:end]) == end {
+		s.report(rulePassword, start, end)
 	}
 }
 

@@ -193,11 +193,14 @@ func isMnemonic(text []byte) bool {
 	return count >= minWords
 }
 
-var secretLinks = newWordSet("is was to now s be as it's ist lautet es est c'est è é är er")
+var secretLinks = newWordSet("is was to now still just s be as it's ist lautet es est c'est è é är er")
 
 // spokenSecret reads "the password for the VPN is hunter2!" after the cue at p.
 func (s *scanner) spokenSecret(cue hit) {
-	const maxWords = 12
+	maxWords := 12
+	if cue.form == formPassword { // which many other words resemble
+		maxWords = 8
+	}
 	if s.saturated(cue.rule) || hasSuffix(s.text[:cue.end], "$PWD") { // the shell's folder
 		return
 	}
@@ -205,7 +208,7 @@ func (s *scanner) spokenSecret(cue hit) {
 	if hasPrefix(s.padded[i:], "'s ") {
 		i += len("'s")
 	}
-	if s.at(i) == ',' || s.at(i) == '?' || s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
+	if s.at(i) == ',' && cue.form != formPassword || s.at(i) == '?' || s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
 		i++
 	}
 	for n := 0; n < maxWords && s.at(i) == ' '; n++ {
@@ -229,6 +232,11 @@ func (s *scanner) spokenSecret(cue hit) {
 		linked = secretLinks.has(word) || hasSuffix(word, ":") || string(word) == "-" || string(word) == "/" ||
 			cue.form == formMnemonic && hasSuffix(word, "?")
 	}
+}
+
+// goesOn reports whether the sentence after i is about the last: "It's hunter2".
+func (s *scanner) goesOn(i int) bool {
+	return hasFoldedPrefix(s.padded[i:], " it's ") || hasFoldedPrefix(s.padded[i:], " it is ")
 }
 
 // quotedPassphrase reads the words in quotes at start. A password with spaces in
