@@ -15,7 +15,7 @@ var (
 // loginPassword reads the rest of the line after a term such as "sign in as" or
 // "redis-cli" at p. Nothing there names a password, so it must look like one.
 func (s *scanner) loginPassword(p span) {
-	if s.saturated(rulePassword) || !loginOpeners[s.at(p.end)] {
+	if s.saturated(rulePassword) || !loginOpeners[s.at(p.end)] && !s.goesOn(p.end+1) {
 		return
 	}
 	line := s.text[:loginEnders.find(s.text, p.end, loginReach)]
