@@ -64,7 +64,7 @@ var jsonSyntax = newCharset("\":,{}[] \t\n")
 // judgeNote asks the model about text[start:end], the next note of a series.
 func (s *scanner) judgeNote(of *series, start, end int) {
 	start, end = jsonSyntax.skip(s.text, start, maxKey), jsonSyntax.skipBack(s.text, end, maxKey)
-	if end-start < minNote || end-start > maxNote {
+	if end-start < minNote || end-start > maxNote || s.code.last.within(start, codeReach) { // the model knows no code
 		return
 	}
 	enough := editorialOdds

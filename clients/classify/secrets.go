@@ -208,7 +208,7 @@ func (s *scanner) spokenSecret(cue hit) {
 	if hasPrefix(s.padded[i:], "'s ") {
 		i += len("'s")
 	}
-	if s.at(i) == ',' && cue.form != formPassword || s.at(i) == '?' || s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
+	if s.at(i) == ',' && cue.form == formMnemonic || s.at(i) == '?' || s.at(i) == ':' && hasFoldedPrefix(s.text[cue.start:], "cred") {
 		i++
 	}
 	for n := 0; n < maxWords && s.at(i) == ' '; n++ {
