@@ -5,11 +5,14 @@ import (
 	"slices"
 )
 
+const lineEnders = "\n{}<>[]"
+
 var (
-	loginBreaks  = newCharset(" \t,;:=\"'`()")
-	loginOpeners = newCharset(" (:,")
-	loginEnders  = newCharset("\n{}<>[]")
-	addressSigns = newCharset("./\\")
+	loginBreaks     = newCharset(" \t,;:=\"'`()")
+	loginOpeners    = newCharset(" (:,")
+	loginEnders     = newCharset(lineEnders)
+	digitsAndEnders = newCharset(digitChars + lineEnders)
+	addressSigns    = newCharset("./\\")
 )
 
 // loginPassword reads the rest of the line after a term such as "sign in as" or
@@ -18,7 +21,7 @@ func (s *scanner) loginPassword(p span) {
 	if s.saturated(rulePassword) || !loginOpeners[s.at(p.end)] && !s.goesOn(p.end+1) {
 		return
 	}
-	line := s.text[:loginEnders.find(s.text, p.end, loginReach)]
+	line := s.lineWithDigit(p.end)
 	for i := p.end; i < len(line); {
 		start := loginBreaks.skip(line, i, loginReach)
 		i = loginBreaks.find(line, start, loginReach)
@@ -28,6 +31,16 @@ func (s *scanner) loginPassword(p span) {
 			return
 		}
 	}
+}
+
+// lineWithDigit returns the text up to the end of the line at i, or only up to i
+// if no digit is left in the line.
+func (s *scanner) lineWithDigit(i int) []byte {
+	first := digitsAndEnders.find(s.text, i, loginReach)
+	if !isDigit(s.at(first)) {
+		return s.text[:i]
+	}
+	return s.text[:loginEnders.find(s.text, first, i+loginReach-first)]
 }
 
 // looksLikePassword asks for both letter cases and a digit, and then for a sign

@@ -19,7 +19,7 @@ func (s *scanner) lockCode(p span) {
 		return
 	}
 	s.codeBefore(p.start)
-	line := s.text[:loginEnders.find(s.text, p.end, loginReach)]
+	line := s.lineWithDigit(p.end)
 	linked := true
 	for i := p.end; i < len(line); {
 		start := pinBreaks.skip(line, i, loginReach)
