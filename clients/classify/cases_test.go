@@ -15,9 +15,11 @@ const harmless = "harmless"
 
 type labelledCase struct{ category, text string }
 
-func loadCases(t testing.TB) (cases []labelledCase) {
+func loadCases(t testing.TB) []labelledCase { return readCases(t, "testdata/cases.txt") }
+
+func readCases(t testing.TB, file string) (cases []labelledCase) {
 	t.Helper()
-	data, err := os.ReadFile("testdata/cases.txt")
+	data, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}

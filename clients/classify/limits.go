@@ -49,8 +49,8 @@ const noteThreshold = 6.2
 
 // The odds at which the model's opinion of a note becomes a finding.
 const (
-	informalOdds  = 3.0
-	editorialOdds = 18.0
+	informalOdds  = 4.0
+	editorialOdds = 24.0
 )
 
 // minNote is about five words. Fewer bytes are a title, a name or a search.
