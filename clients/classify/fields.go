@@ -278,10 +278,7 @@ func (s *scanner) announce(cue hit) {
 	}
 }
 
-var (
-	readingMeaning  = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
-	spokenBirthDate = meaning{kind: kindCue, form: formDate, rule: ruleBirthDate}
-)
+var readingMeaning = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
 
 // answerCue tests whether the word at p, which holds a digit, starts the value
 // that the last cue announced.
@@ -301,14 +298,15 @@ func (s *scanner) answerCue(p span) {
 	if s.saturated(c.rule) {
 		return
 	}
-	if c.form == formNumericDate && (s.prose.firstPerson() || s.at(c.start-2) == ',' || s.at(c.start-2) == ':') {
-		c.meaning = &spokenBirthDate // elsewhere a written date is a biography's
+	wanted := c.form
+	if wanted == formNumericDate && (s.prose.firstPerson() || s.at(c.start-2) == ',' || s.at(c.start-2) == ':') {
+		wanted = formDate // elsewhere a written date is a biography's
 	}
-	if c.form == formDate {
+	if wanted == formDate {
 		p.start = s.monthBefore(p.start)
 	}
 	v := value{span{p.start, min(len(s.text), p.start+maxShape)}, spoken}
-	if s.accepts(c.form, c.span, v) && (c.rule != rulePhone || !s.corporate(p.start)) {
+	if s.accepts(wanted, c.span, v) && (c.rule != rulePhone || !s.corporate(p.start)) {
 		s.report(c.rule, p.start, max(p.end, s.identifierEnd(p.start)))
 		s.cue = hit{}
 	}

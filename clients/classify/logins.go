@@ -5,14 +5,11 @@ import (
 	"slices"
 )
 
-const lineEnders = "\n{}<>[]"
-
 var (
-	loginBreaks     = newCharset(" \t,;:=\"'`()")
-	loginOpeners    = newCharset(" (:,")
-	loginEnders     = newCharset(lineEnders)
-	digitsAndEnders = newCharset(digitChars + lineEnders)
-	addressSigns    = newCharset("./\\")
+	loginBreaks  = newCharset(" \t,;:=\"'`()")
+	loginOpeners = newCharset(" (:,")
+	loginEnders  = newCharset("\n{}<>[]")
+	addressSigns = newCharset("./\\")
 )
 
 // loginPassword reads the rest of the line after a term such as "sign in as" or
@@ -36,11 +33,11 @@ func (s *scanner) loginPassword(p span) {
 // lineWithDigit returns the text up to the end of the line at i, or only up to i
 // if no digit is left in the line.
 func (s *scanner) lineWithDigit(i int) []byte {
-	first := digitsAndEnders.find(s.text, i, loginReach)
-	if !isDigit(s.at(first)) {
-		return s.text[:i]
+	line := s.text[:loginEnders.find(s.text, i, loginReach)]
+	if !digits.any(line[i:]) {
+		return line[:i]
 	}
-	return s.text[:loginEnders.find(s.text, first, i+loginReach-first)]
+	return line
 }
 
 // looksLikePassword asks for both letter cases and a digit, and then for a sign

@@ -74,8 +74,11 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 	// Each note is another chance to be wrong, so each needs better odds than the last.
 	of.judged++
 	topic, odds := notes.Judge(s.text[start:end])
+	if odds < enough*float64(of.judged) {
+		return
+	}
 	for _, rule := range narrativeRules {
-		if odds >= enough*float64(of.judged) && builtinRules[rule].Category == topic {
+		if builtinRules[rule].Category == topic {
 			s.report(rule, start, end)
 		}
 	}

@@ -26,9 +26,11 @@ func (s *scanner) lockCode(p span) {
 		linked = linked || bytes.IndexByte(line[i:start], ':') >= 0
 		i = pinBreaks.find(line, start, loginReach)
 		word := bytes.TrimRight(line[start:i], ".?!")
-		if end := s.pinEnd(start, word); linked && end > start && i < p.end+loginReach {
-			s.report(rulePassword, start, end)
-			return
+		if linked && i < p.end+loginReach {
+			if end := s.pinEnd(start, word); end > start {
+				s.report(rulePassword, start, end)
+				return
+			}
 		}
 		linked = pinLinks.has(word) || !isASCII(word)
 	}
