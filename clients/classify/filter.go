@@ -16,6 +16,8 @@ func sketchPair(first, second uint64) uint32 { return sketch(5*first + second) }
 // first finding they need not be looked up.
 type uses uint8
 
+const allUses uses = 1<<(len(narrativeRules)+1) - 1
+
 var narrativeRules = [...]ruleID{
 	ruleFinancialNarrative, ruleHealthNarrative, ruleRelationshipsNarrative,
 	ruleStrategicNarrative, ruleLegalNarrative, ruleParentingNarrative,
@@ -32,7 +34,7 @@ func (m meaning) use() uses {
 
 // openUses returns the uses that could still add a finding.
 func (s *scanner) openUses() uses {
-	open := ^uses(0)
+	open := allUses
 	for i, rule := range narrativeRules {
 		if s.saturated(rule) {
 			open &^= 1 << i

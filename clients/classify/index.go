@@ -82,13 +82,17 @@ func headOf(text []byte, start, end int) uint64 {
 	return hashHead(load(text, start), wordLanes[min(end-start, 8)])
 }
 
-// hashWord adds a long word's length and last eight bytes to its head. Seven
-// more bytes must follow the word in text.
-func hashWord(head uint64, text []byte, start, end int) uint64 {
-	// Arithmetic in place of a branch, which a mix of long and short words would defeat.
-	isLong := (8 - (end - start)) >> 63
-	whole := extend(head+uint64(end-start), load(text, (end-8)&isLong)&^caseBit)
-	return head ^ (head^whole)&uint64(isLong)
+// hashWord adds a long word's length and last eight bytes to its head.
+func hashWord(head uint64, length int, tail uint64) uint64 {
+	if whole := extend(head+uint64(length), tail&^caseBit); length > 8 {
+		head = whole
+	}
+	return head
+}
+
+// wordOf hashes text[start:end], which seven more bytes must follow.
+func wordOf(text []byte, start, end int) uint64 {
+	return hashWord(headOf(text, start, end), end-start, load(text, max(0, end-8)))
 }
 
 // extend adds one more word or byte to a hash.

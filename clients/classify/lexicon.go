@@ -210,7 +210,7 @@ func (l *lexicon) add(phrase string, m meaning) {
 	for words, start := 1, wordBytes.find(text, 0, len(text)); start < len(text); words++ {
 		end := wordBytes.skip(text, start, len(text))
 		head := headOf(text, start, end)
-		word := hashWord(head, text, start, end)
+		word := wordOf(text, start, end)
 		switch words {
 		case 1:
 			hash, firstHead = word, head

@@ -1,9 +1,6 @@
 package classify
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // A mention is a term in the text.
 type mention struct {
@@ -25,38 +22,32 @@ func oneIfKnown(t term) int { return int(-t >> 31) }
 
 // findMentions adds the window's terms to those that are still waiting.
 func (s *scanner) findMentions() {
-	candidates := s.sieve.sift(s.window, s.padded, &s.lexicon.filter, s.openUses())
 	q := &s.mentions
 	waiting := max(0, copy(q.queue, q.queue[q.next:])-1)
-	queue := slices.Grow(q.queue[:waiting], 2*len(candidates)+1)
-	n := waiting + s.window.lookUp(candidates, queue[waiting:cap(queue)], s.padded, s.lexicon.terms)
-	q.queue, q.next = queue[:n+1], 0
-	q.queue[n] = mention{end: math.MaxInt32}
+	queue := s.sieve.sift(q.queue[:waiting], s.window, &s.lexicon.filter, s.openUses())
+	known := lookUp(queue[waiting:], s.lexicon.terms)
+	q.queue, q.next = append(queue[:waiting+known], mention{end: math.MaxInt32}), 0
 	for i := waiting - 1; i >= 0; i-- {
 		q.sink(i)
 	}
 	q.due = int(q.queue[0].end)
 }
 
-// lookUp searches for each candidate, alone and after the word before it, and
-// returns how many terms it put in found. No branch depends on the outcome, so
-// the searches overlap.
-func (w *window) lookUp(candidates []candidate, found []mention, text []byte, terms index[term]) (n int) {
-	for i := range candidates {
-		c := &candidates[i]
-		start := int(uint32(c.starts))
-		end := w.wordEnd(start)
-		hash := hashWord(c.head, text, start, end)
-		m := &found[n]
-		m.hash, m.term, m.start, m.lastWord, m.end = hash, terms.get(hash), int32(start), int32(start), int32(end)
-		n += oneIfKnown(m.term)
-
-		hash = extend(c.previousHead, hash)
-		m = &found[n]
-		m.hash, m.term, m.start, m.lastWord, m.end = hash, terms.get(hash), int32(c.starts>>32), int32(start), int32(end)
-		n += oneIfKnown(m.term)
+// lookUp finds each mention's term, and moves those that have one to the front.
+// No branch depends on the outcome, so the searches overlap.
+//
+//go:noinline
+func lookUp(mentions []mention, terms index[term]) (known int) {
+	for i := range mentions {
+		m := &mentions[i]
+		m.term = terms.get(m.hash)
 	}
-	return n
+	for i := range mentions {
+		t := mentions[i].term
+		mentions[known] = mentions[i]
+		known += oneIfKnown(t)
+	}
+	return known
 }
 
 // sink moves entry i back to its place in the queue.
@@ -91,7 +82,7 @@ func (s *scanner) follow(hash uint64, p span) {
 	} else {
 		end = wordBytes.skip(s.text, start, maxTermWord)
 	}
-	hash = extend(hash, hashWord(headOf(s.padded, start, end), s.padded, start, end))
+	hash = extend(hash, wordOf(s.padded, start, end))
 	if t := s.lexicon.terms.get(hash); t != noTerm && end > start {
 		q := &s.mentions
 		q.next--

@@ -21,8 +21,11 @@ type shift struct{ normal, raw int32 }
 // of any depth, HTML entities and percent-encoded signs undone, and typographic
 // signs made ASCII.
 func (s *scanner) normalize(content []byte) {
-	if room := len(content) + windowReach; cap(s.padded) < room {
+	if room := len(content) + len(windowText{}); cap(s.padded) < room {
 		s.padded = make([]byte, 0, room+room/8) // unlike growing, this leaves fresh pages untouched
+		if room > maxPooledBuffer {
+			prefault(s.padded[:room])
+		}
 	}
 	var specials specials
 	for raw, noted := 0, 0; ; {

@@ -66,7 +66,7 @@ func (c *Classifier) newScanner(content []byte, depth int) *scanner {
 	}
 	s.normalize(content)
 	size := len(s.padded)
-	s.padded = append(slices.Grow(s.padded, windowReach), padding...) // a window is always read whole
+	s.padded = append(slices.Grow(s.padded, len(windowText{})), padding...) // a window is always read whole
 	s.text = s.padded[:size]
 	return s
 }
@@ -95,7 +95,7 @@ func (s *scanner) after(i, n int) []byte {
 
 // scan hands each word and each sign that may matter to the rules, in order.
 func (s *scanner) scan(ctx context.Context) error {
-	s.window.open, s.sieve.last = openWord{}, candidate{}
+	s.window.open, s.sieve.heads[0], s.sieve.lastStart = openWord{}, 0, 0
 	for base := 0; base <= len(s.text); base += windowSize {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -1,60 +1,76 @@
 package classify
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
 
-// A sieve passes a window's words through a filter.
+// A sieve passes a window's words through a filter. No branch depends on a word.
+//
+// Each step is a short loop, so that many words are in flight at once. The steps
+// are not inlined, and take their tables as arguments and touch them first: so
+// the tables stay in registers, and are checked for nil only once.
 type sieve struct {
-	wanted     uses
-	candidates [maxWords]candidate
-	count      uint
-	last       candidate // the last word so far, whether or not it is one
-	offset     uint64    // of the bytes being sifted
+	count     uint // of the window's words, which are numbered from one
+	lastStart int  // in the text, of word zero: the last before the window
+
+	starts     places // of the words in the window
+	heads      heads
+	answers    answers
+	candidates places // among the answers
 }
 
 const maxWords = windowReach / 2
 
-// A candidate is a word that the filter may know, alone or as the second of two.
-type candidate struct {
-	head, previousHead uint64
-	starts             uint64 // its own in the low half, and the previous word's above
+type heads [maxWords + 1]uint64
+
+// answers holds at 2n what the filter says of word n, and at 2n+1 what it says
+// of the pair that ends with it.
+type answers [2*maxWords + 8]byte
+
+// sift appends the window's words and pairs that may have one of the wanted
+// uses, as mentions whose terms are yet to be looked up.
+func (v *sieve) sift(queue []mention, w *window, known *filter, wanted uses) []mention {
+	v.count = listWords(&v.starts, &w.starts, &bitPlaces, uint(len(w.usedBlocks())))
+	hashHeads(&v.heads, &v.starts, v.count, w.text, &w.letters, &leadingLanes)
+	known.ask(&v.answers, &v.heads, v.count)
+	count := int(listCandidates(&v.candidates, &v.answers, &bitPlaces, v.count, wanted))
+	queue = slices.Grow(queue, count)[:len(queue)+count]
+	v.describe(queue[len(queue)-count:], w)
+	if v.count > 0 {
+		v.lastStart, v.heads[0] = w.base+int(v.starts.at(v.count)), v.heads[v.count]
+	}
+	return queue
 }
 
-// A stride leaves eight of a mask's 64 bits for a word that runs on. A window
-// holds a whole number of them.
-const stride = 56
-
-// sift lists the window's words that may have one of the wanted uses.
-func (v *sieve) sift(w *window, padded []byte, known *filter, wanted uses) []candidate {
-	v.count, v.wanted = 0, wanted
-	var inWord uint64
-	if w.base > 0 && wordBytes[padded[w.base-1]] {
-		inWord = 1
+// listWords needs four places for each byte of the mask, since no two starts are neighbours.
+//
+//go:noinline
+func listWords(into *places, starts *mask, table *bitTable, blocks uint) (count uint) {
+	_, _, _ = into[0], starts[0], table.counts[0]
+	next, offset := uint(1), uint64(0)
+	list := func(eight uint8) {
+		into.setFour(next, table.places[0][eight]+offset)
+		next, offset = next+uint(table.counts[eight]), offset+8*everyPlace
 	}
-	for i := 0; i < w.size; i += stride {
-		at, letters := w.base+i, w.letters.from(i)
-		v.offset = uint64(at)
-		v.siftStride((*[64 + 8]byte)(padded[at:]), letters&^(letters<<1|inWord)&(1<<stride-1), letters, known)
-		inWord = letters >> (stride - 1) & 1
+	for i, end := uint(0), blocks*blockSize%windowReach/8; i < end; i += 4 {
+		list(starts[i])
+		list(starts[i+1])
+		list(starts[i+2])
+		list(starts[i+3])
 	}
-	return v.candidates[:v.count]
+	return next - 1
 }
 
-// siftStride writes each word down, and keeps it by counting it: no branch.
-func (v *sieve) siftStride(text *[64 + 8]byte, starts, letters uint64, known *filter) {
-	_, _ = known.words[0], text[0] // one check for nil, rather than one for each word
-	count, previous, trail := v.count, v.last.head, v.last.starts
-	for starts != 0 {
-		i := uint64(bits.TrailingZeros64(starts)) & 63
-		starts &= starts - 1
-		head := hashHead(load(text[:], int(i)), leadingLanes[letters>>i&0xff])
-		trail = trail<<32 + i + v.offset
-		v.candidates[count%maxWords] = candidate{head, previous, trail}
-		if next := count + 1; (known.words[sketch(head)]|known.pairs[sketchPair(previous, head)])&v.wanted != 0 {
-			count = next
-		}
-		previous = head
+//go:noinline
+func hashHeads(into *heads, starts *places, count uint, text *windowText, letters *mask, lanes *[256]uint64) {
+	_, _, _, _, _ = into[0], starts[0], text[0], letters[0], lanes[0]
+	for n := range min(count, maxWords) {
+		start := starts.at(n + 1)
+		word := uint8(binary.LittleEndian.Uint32(letters[start/8:]) >> (start % 8))
+		into[n+1] = hashHead(binary.LittleEndian.Uint64(text[start:]), lanes[word])
 	}
-	v.count, v.last.head, v.last.starts = count, previous, trail
 }
 
 // leadingLanes selects a lane for each of the low one bits in its index.
@@ -64,3 +80,52 @@ var leadingLanes = func() (table [256]uint64) {
 	}
 	return table
 }()
+
+//go:noinline
+func (f *filter) ask(into *answers, words *heads, count uint) {
+	_, _, _ = f.words[0], into[0], words[0]
+	for n := range count % maxWords {
+		previous, head := words[n], words[n+1]
+		binary.LittleEndian.PutUint16(into[2*n+2:], uint16(f.words[sketch(head)])|uint16(f.pairs[sketchPair(previous, head)])<<8)
+	}
+}
+
+//go:noinline
+func listCandidates(into *places, from *answers, table *bitTable, words uint, wanted uses) (count uint) {
+	_, _ = into[0], table.counts[0]
+	end, keep := (words+1)%maxWords*2, uint64(wanted&allUses)*lanes
+	clear(from[end : end+8])
+	for i, offset := uint(0), uint64(0); i < end; i, offset = i+8, offset+8*everyPlace {
+		// Adding to a lane that is not zero carries into its top bit.
+		eight := uint8(laneBits((load(from[:], int(i%windowReach))&keep + (topBits - lanes)) & topBits))
+		into.setFour(count, table.places[0][eight]+offset)
+		if table.counts[eight] > 4 {
+			into.setFour(count+4, table.places[1][eight]+offset)
+		}
+		count += uint(table.counts[eight])
+	}
+	return count
+}
+
+// describe gives each candidate's place and hash.
+//
+//go:noinline
+func (v *sieve) describe(into []mention, w *window) {
+	const firstPair = 3
+	base, text := int32(w.base), w.text
+	for i := range into {
+		c, m := v.candidates.at(uint(i)), &into[i]
+		n, isPair := c/2, c%2
+		start := int(v.starts.at(n))
+		end := start + w.letters.run(start)
+		m.start, m.lastWord, m.end = base+int32(v.starts.at(n-isPair)), base+int32(start), base+int32(end)
+		if c == firstPair {
+			m.start = int32(v.lastStart)
+		}
+		hash := hashWord(v.heads[n], end-start, load(text[:], int(uint(end-8)%windowReach)))
+		if pair := extend(v.heads[(n-1)%maxWords], hash); isPair != 0 {
+			hash = pair
+		}
+		m.hash = hash
+	}
+}

@@ -18,11 +18,15 @@ const longWord = 15
 
 // A window holds the words and signs of a stretch of text.
 type window struct {
-	base, size             int
-	letters, signs, digits mask
-	blocks                 [windowSize / blockSize]block
-	open                   openWord
+	base, size                     int
+	text                           *windowText
+	letters, signs, digits, starts mask
+	blocks                         [windowSize / blockSize]block
+	open                           openWord
 }
+
+// windowText has room to load eight bytes from any place.
+type windowText [windowReach + 8]byte
 
 // A mask has a bit for each byte of a window.
 type mask [windowReach/8 + 8]byte
@@ -73,7 +77,8 @@ var byteClasses = func() (classes classTable) {
 // read moves the window to base. The text's end is the last place in it.
 func (w *window) read(padded []byte, base, end int) {
 	w.base, w.size = base, min(windowSize, end+1-base)
-	w.classify((*[windowReach]byte)(padded[base:base+windowReach]), &byteClasses)
+	w.text = (*windowText)(padded[base : base+len(windowText{})])
+	w.classify(w.text, &byteClasses)
 	w.markWords()
 }
 
@@ -82,7 +87,7 @@ func (w *window) usedBlocks() []block { return w.blocks[:(w.size+blockSize-1)/bl
 // classify fills in the masks. Inlined, it would find the table anew for each byte.
 //
 //go:noinline
-func (w *window) classify(text *[windowReach]byte, c *classTable) {
+func (w *window) classify(text *windowText, c *classTable) {
 	_, _ = text[0], c[0] // one check for nil, rather than one in each round
 	for i := range min(uint(w.size+blockSize+15), windowReach) / 16 {
 		at := i * 16 % windowReach
@@ -105,6 +110,7 @@ func (w *window) markWords() {
 		letters := w.letters.from(i)
 		b.base, b.lastStart = w.base+i, open.start
 		b.starts = letters &^ (letters<<1 | uint64(-open.length)>>63)
+		binary.LittleEndian.PutUint64(w.starts[uint(i)%windowReach/8:], b.starts)
 
 		// Adding any of a word's bits to the word carries into the bit after it.
 		sum, carry := bits.Add64(letters, w.digits.from(i), open.hasDigit)
@@ -138,5 +144,8 @@ func (b *block) lastOf(starts uint64) int {
 
 // wordEnd returns the end of the word at start, or of its first maxTermWord bytes.
 func (w *window) wordEnd(start int) int {
-	return start + bits.TrailingZeros64(^w.letters.from(start-w.base)|1<<maxTermWord)
+	return start + w.letters.run(start-w.base)
 }
+
+// run counts the one bits from that of byte i, up to maxTermWord.
+func (m *mask) run(i int) int { return bits.TrailingZeros64(^m.from(i) | 1<<maxTermWord) }

@@ -129,22 +129,17 @@ func (r *classifyRun) print(value any) error {
 
 // whole labels an input as one text.
 func (r *classifyRun) whole(ctx context.Context, name string, input io.Reader) error {
-	var buffer bytes.Buffer
-	if file, ok := input.(*os.File); ok {
-		if info, err := file.Stat(); err == nil {
-			buffer.Grow(int(min(info.Size(), maxClassifyInput)) + bytes.MinRead)
-		}
-	}
-	if _, err := buffer.ReadFrom(io.LimitReader(input, maxClassifyInput+1)); err != nil {
-		return err
-	}
-	content := buffer.Bytes()
-	if len(content) > maxClassifyInput {
-		return fmt.Errorf("%s is over the limit of %d MiB: split it", name, maxClassifyInput>>20)
-	}
-	report, err := r.classify(ctx, content)
+	err := withContent(input, maxClassifyInput, func(content []byte) error { return r.explain(ctx, name, content) })
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func (r *classifyRun) explain(ctx context.Context, name string, content []byte) error {
+	report, err := r.classify(ctx, content)
+	if err != nil {
+		return err
 	}
 	if report.File = name; r.asJSON {
 		return r.print(report)
