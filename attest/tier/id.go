@@ -6,14 +6,17 @@ import (
 	"strings"
 )
 
+// Lengths are checked apart, since counted repeats are slow to compile at every start.
+const maxRegistryName, maxLocalID = 253, 128
+
 var (
-	registryName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
-	localID      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	registryName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$`)
+	localID      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 )
 
 // CheckRegistryName refuses a name that does not look like a DNS name.
 func CheckRegistryName(name string) error {
-	if !registryName.MatchString(name) {
+	if len(name) > maxRegistryName || !registryName.MatchString(name) {
 		return fmt.Errorf("invalid registry name %.80q: use a DNS-like name in lower case, such as acme.example", name)
 	}
 	return nil
@@ -21,7 +24,7 @@ func CheckRegistryName(name string) error {
 
 // CheckLocalID refuses what cannot be an ID under a registry's name.
 func CheckLocalID(id string) error {
-	if !localID.MatchString(id) {
+	if len(id) > maxLocalID || !localID.MatchString(id) {
 		return fmt.Errorf("invalid ID %.80q: use up to 128 letters, digits and the signs - _ . starting with a letter or digit", id)
 	}
 	return nil
