@@ -49,7 +49,7 @@ var (
 // skip returns the end of the run of members that starts at text[i], looking
 // at no more than limit bytes.
 func (c *charset) skip(text []byte, i, limit int) int {
-	for text = text[:min(len(text), i+limit)]; uint(i) < uint(len(text)) && c[text[i]]; {
+	for end := i + limit; uint(i) < uint(len(text)) && c[text[i]] && i < end; {
 		i++
 	}
 	return i
@@ -57,10 +57,11 @@ func (c *charset) skip(text []byte, i, limit int) int {
 
 // skipBack returns the start of the run of members that ends before text[i].
 func (c *charset) skipBack(text []byte, i, limit int) int {
-	for start := max(0, i-limit); i > start && c[text[i-1]]; {
-		i--
+	last := i - 1
+	for uint(last) < uint(len(text)) && c[text[last]] && last >= i-limit {
+		last--
 	}
-	return i
+	return last + 1
 }
 
 // find returns the position of the first member at or after text[i], or where
