@@ -60,6 +60,9 @@ func (s *scanner) base64(start int) bool {
 	end = s.endOfBase64(start)
 	s.binaryEnd = end
 	run := s.text[start:end]
+	if isDERPrivateKey(sample) && len(run) >= 2*sampleLength {
+		s.report(rulePrivateKey, start, end)
+	}
 	if !isFile && (len(run) < minOpaqueBase64 || hexBytes.all(run[:minOpaqueBase64/4]) || !isRandom(run[:minOpaqueBase64]) && !isSparse(run)) {
 		return false
 	}

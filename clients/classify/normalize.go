@@ -18,8 +18,8 @@ const nothing rune = -1
 type shift struct{ normal, raw int32 }
 
 // normalize fills s.padded with content as the rules read it: with JSON escapes
-// of any depth, HTML entities and percent-encoded signs undone, and typographic
-// signs made ASCII.
+// of any depth, HTML entities and percent-encoded signs undone, colour codes
+// dropped, and typographic signs made ASCII.
 func (s *scanner) normalize(content []byte) {
 	if room := len(content) + len(windowText{}); cap(s.padded) < room {
 		s.padded = make([]byte, 0, room+room/8) // unlike growing, this leaves fresh pages untouched
@@ -36,6 +36,9 @@ func (s *scanner) normalize(content []byte) {
 			return
 		}
 		r, size := decodeNext(content[raw:])
+		if r == escape {
+			r, size = skipColour(content[raw:], size)
+		}
 		s.opaque = s.opaque || size == 1 && (r == 0 || r == utf8.RuneError)
 		before := len(s.padded)
 		s.padded, raw = appendFolded(s.padded, r), raw+size
@@ -73,7 +76,7 @@ func (s *scanner) locate(content []byte, offset int) int {
 
 // specialBytes, backslashes and the bytes outside ASCII are those that normalize
 // may change.
-const specialBytes = "%&\r\x00"
+const specialBytes = "%&\r\x00\x1b"
 
 // searchWindow keeps the passes within the processor's cache.
 const searchWindow = 8 << 10
@@ -139,6 +142,23 @@ func decodeNext(content []byte) (r rune, size int) {
 		}
 	}
 	return utf8.DecodeRune(content)
+}
+
+const escape = 0x1b
+
+var colourBytes = newCharset(digitChars + ";")
+
+// skipColour takes in the rest of a terminal's colour code, such as ESC[93m, whose
+// last letter would otherwise join the next word. The first size bytes are the ESC.
+func skipColour(content []byte, size int) (rune, int) {
+	if !hasPrefix(content[size:], "[") {
+		return escape, size
+	}
+	end := colourBytes.skip(content, size+1, maxKey)
+	if !hasPrefix(content[end:], "m") && !hasPrefix(content[end:], "K") { // grep follows each with "erase line"
+		return escape, size
+	}
+	return nothing, end + 1
 }
 
 // decodeEscape reads a run of backslashes as one, since JSON doubles them each
@@ -207,7 +227,7 @@ func appendFolded(dst []byte, r rune) []byte {
 func fold(r rune) rune {
 	const fullWidthOffset = '！' - '!'
 	switch {
-	case r == 0 || r == '\r':
+	case r == 0 || r == '\r' || r == nothing:
 		return nothing
 	case r < utf8.RuneSelf:
 		return r

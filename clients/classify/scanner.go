@@ -30,6 +30,7 @@ type scanner struct {
 	tokenEnd  int // end of the last run checked for secrets
 	base64End int // of the last run that held text
 	binaryEnd int // of the last run that did not
+	webKeyEnd int // of the last JSON Web Key that was read
 	listEnd   int // of the last bracketed list that was read
 	mentions  mentions
 	cue       hit // the last term that announced a value

@@ -109,8 +109,7 @@ func (s *scanner) looksGenerated(f form, key span, v value, text []byte) bool {
 }
 
 var (
-	prefixBytes = newCharset(lowerChars + digitChars)
-	bodyBytes   = newCharset(alnumChars + "_-")
+	bodyBytes = newCharset(alnumChars + "_-")
 	// secretPrefixes open keys so often that any random text after one counts,
 	// though it is cut short or newer than gitleaks' rule for it.
 	secretPrefixes = newWordSet("sk rk ghp gho ghs ghu ghr glpat xoxb xoxp xoxa xapp whsec shpat hvs hf gsk xai sbp pat secret")
@@ -124,15 +123,15 @@ var (
 func isPrefixedKey(token []byte) bool {
 	const maxPrefix, minBody, minUnknownBody, maxBody = 8, 16, 32, 200
 	token = token[bytes.LastIndexByte(token[:min(len(token), maxKey)], '=')+1:]
-	n := prefixBytes.skip(token, 0, maxPrefix)
-	if n < 2 || len(token)-n <= minBody || token[n] != '_' && token[n] != '-' || !isLower(token[0]) {
+	n := alnums.skip(token, 0, maxPrefix)
+	if n < 2 || len(token)-n <= minBody || token[n] != '_' && token[n] != '-' || isDigit(token[0]) || isMixedCase(token[:n]) {
 		return false
 	}
 	body := bytes.TrimRight(token[n+1:], ".")
 	if len(body) > maxBody || !bodyBytes.all(body) || !digits.any(body) || !isRandom(body) || placeholders.within(body) {
 		return false
 	}
-	return secretPrefixes.has(token[:n]) ||
+	return isLower(token[0]) && secretPrefixes.has(token[:n]) || hasPrefix(body, "pat_") ||
 		len(body) >= minUnknownBody && !idPrefixes.has(token[:n]) && isMixedCase(body) && entropy(body) > 4.3 && !hasWords(body)
 }
 
@@ -306,25 +305,6 @@ func (s *scanner) url(i int) {
 	authority := s.text[start:authorityEnders.find(s.text, start, maxValue)]
 	if at := bytes.LastIndexByte(authority, '@'); at > 0 && isUserAndPassword(authority[:at]) {
 		s.report(ruleURLPassword, start, start+at)
-	}
-}
-
-// privateKey reads the armoured key whose header ends with the term at p. It
-// asks for less than gitleaks does, since a key's first lines are secret too.
-func (s *scanner) privateKey(p span) {
-	const minBody = 24
-	rest := s.after(p.end, 2*maxValue)
-	if !hasPrefix(rest, "-") && !hasPrefix(rest, " -") && !hasPrefix(rest, " BLOCK-") && s.text[p.start+1] != 'u' ||
-		bytes.Contains(s.before(p.start, len("END ENCRYPTED ")), []byte("END ")) {
-		return
-	}
-	for i := 0; i < len(rest); i++ {
-		end := base64Bytes.skip(rest, i, len(rest))
-		if body := rest[i:end]; len(body) >= minBody && !placeholders.within(body) && (isRandom(body) || hasPrefix(body, "MII") || hasPrefix(body, "b3Bl")) {
-			s.report(rulePrivateKey, p.start, p.end+end)
-			return
-		}
-		i = end
 	}
 }
 

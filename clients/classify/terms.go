@@ -72,6 +72,8 @@ func (s *scanner) trigger(p span) {
 		s.definition(p)
 	case "5432", "5433", "6432":
 		s.pgpass(p)
+	case "kty":
+		s.jsonWebKey(p)
 	case "bearer", "basic":
 		s.authorization(p)
 	case "curl", "mysql", "sshpass", "mysqldump":
