@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tierbound/tierbound/clients/classify"
 )
@@ -33,19 +32,9 @@ func read(b *testing.B, name string) string {
 	return string(data)
 }
 
-// BenchmarkFile scans the file that CLASSIFY_FILE names, for testdata/speed.py.
-// It reports its best pass too, which other work on the machine disturbs least.
+// BenchmarkFile scans the file that CLASSIFY_FILE names, for a profile.
 func BenchmarkFile(b *testing.B) {
-	c, content := newClassifier(b, classify.Config{}), []byte(read(b, cmp.Or(os.Getenv("CLASSIFY_FILE"), "testdata/cases.txt")))
-	best := time.Hour
-	for b.Loop() {
-		start := time.Now()
-		if _, err := c.Classify(b.Context(), content, classify.Options{}); err != nil {
-			b.Fatal(err)
-		}
-		best = min(best, time.Since(start))
-	}
-	b.ReportMetric(float64(len(content))/best.Seconds()/1e6, "best-MB/s")
+	benchmark(b, "whole", read(b, cmp.Or(os.Getenv("CLASSIFY_FILE"), "testdata/cases.txt")))
 }
 
 func BenchmarkMessages(b *testing.B) {

@@ -59,16 +59,17 @@ func (l *lexicon) fieldSection(isCue bool, weight float32, rule, formName string
 }
 
 func (l *lexicon) fieldNamed(hash uint64) *fieldName {
-	name := l.fields.get(hash)
+	name := l.fields.Get(hash)
 	if name == nil {
 		name = new(fieldName)
-		l.fields.set(hash, name)
+		l.fields.Set(hash, name)
 	}
 	return name
 }
 
 var (
 	keySeparators = newCharset("_- ./'")
+	currencies    = newWordSet("usd eur gbp chf cad aud nzd jpy cny hkd sgd inr krw brl mxn clp ars zar ngn kes sek nok dkk pln czk aed")
 	keyClosers    = newCharset("\"'`*] \t#.")
 )
 
@@ -98,6 +99,9 @@ func (l *lexicon) fieldBefore(text []byte) (found *fieldName, start int) {
 	if i == 0 || !letters[text[i-1]] {
 		i = endOfName(text)
 	}
+	if unit := i - len("usd"); unit > 1 && text[unit-1] == '_' && currencies.has(text[unit:i]) {
+		i = unit - 1
+	}
 	last, known := lastBytes(text[:i]), &l.endings
 	if known[endingSketch(last, 4)]|known[endingSketch(last, 3)]|known[endingSketch(last, 2)] == 0 {
 		return nil, 0
@@ -111,7 +115,7 @@ func (l *lexicon) fieldBefore(text []byte) (found *fieldName, start int) {
 				break
 			}
 		}
-		name := l.fields.get(hash)
+		name := l.fields.Get(hash)
 		if name == nil {
 			break
 		}
@@ -138,16 +142,19 @@ func endOfName(text []byte) int {
 
 // assignment reads the field whose ":" or "=" is at i.
 func (s *scanner) assignment(i int) {
-	next, previous := s.at(i+1), s.at(i-1)
+	sign, next, previous := s.padded[i], s.padded[i+1], s.at(i-1)
 	switch {
 	case next == '/' && s.at(i+2) == '/':
 		s.url(i)
 		return
-	case next == s.text[i] || previous == s.text[i] || isDigit(previous) && isDigit(next):
+	case next == sign || previous == sign || isDigit(previous) && isDigit(next):
 		return // a comparison, a scope or a time of day
 	case previous == '"':
-		s.dropKey(i - 1)
-		s.endString(i)
+		if len(s.prose.sentence) > 0 || s.strings.due(s.prose.topicEnd) || s.objects.due(s.prose.topicEnd) {
+			s.dropKey(i - 1)
+			s.endString(i)
+		}
+		s.strings.end = i
 		s.line = line{start: i + 1} // the string that follows may be a table
 	}
 	if name, start := s.fieldBefore(i); name != nil && s.wanted(name) {
@@ -156,7 +163,7 @@ func (s *scanner) assignment(i int) {
 }
 
 // A keyMemo remembers what short JSON keys meant, since documents repeat them.
-type keyMemo [128]struct {
+type keyMemo [512]struct {
 	key    [2]uint64
 	name   *fieldName
 	length int
@@ -175,7 +182,7 @@ func (s *scanner) fieldBefore(i int) (*fieldName, int) {
 	} else {
 		return s.lexicon.fieldBefore(s.text[:i])
 	}
-	memo := &s.keys[extend(low, high)>>57]
+	memo := &s.keys[extend(low, high)>>55]
 	if memo.key != [2]uint64{low, high} {
 		name, start := s.lexicon.fieldBefore(s.text[:i])
 		memo.key, memo.name, memo.length = [2]uint64{low, high}, name, i-start

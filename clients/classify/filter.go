@@ -18,6 +18,9 @@ type uses uint8
 
 const allUses uses = 1<<(len(narrativeRules)+1) - 1
 
+// continues marks the pair of a phrase and a word that makes a longer one of it.
+const continues = ^allUses
+
 var narrativeRules = [...]ruleID{
 	ruleFinancialNarrative, ruleHealthNarrative, ruleRelationshipsNarrative,
 	ruleStrategicNarrative, ruleLegalNarrative, ruleParentingNarrative,

@@ -9,6 +9,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/zricethezav/gitleaks/v8/config"
+
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
 )
 
 // A vendorRule is one of gitleaks' rules. Only its data is used: its detector
@@ -42,7 +44,7 @@ type keyword struct {
 
 // vendorRules finds keywords by their first two bytes.
 type vendorRules struct {
-	keywords index[[]keyword]
+	keywords cuckoo.Table[[]keyword]
 	openings [1 << 15]bool // by their first three bytes: a quick first test
 }
 
@@ -60,7 +62,7 @@ var loadVendorRules = sync.OnceValue(func() *vendorRules {
 	if err := toml.Unmarshal([]byte(config.DefaultConfig), &file); err != nil {
 		panic(err) // the file is embedded, and any test reads it
 	}
-	rules := &vendorRules{keywords: newIndex[[]keyword](1 << 10)}
+	rules := &vendorRules{keywords: cuckoo.New[[]keyword](1 << 10)}
 	for _, rule := range file.Rules {
 		if rule.Path != "" || slices.Contains(ownRules, rule.ID) {
 			continue
@@ -75,7 +77,7 @@ var loadVendorRules = sync.OnceValue(func() *vendorRules {
 		}
 		for _, text := range rule.Keywords {
 			pair := hashPair(text[0], text[1])
-			rules.keywords.set(pair, append(rules.keywords.get(pair), keyword{strings.ToLower(text), rule}))
+			rules.keywords.Set(pair, append(rules.keywords.Get(pair), keyword{strings.ToLower(text), rule}))
 			for third := range byte(32) {
 				if len(text) == 2 || text[2]&31 == third {
 					rules.openings[slide(slide(slide(0, text[0]), text[1]), third)] = true
@@ -111,7 +113,7 @@ func (s *scanner) vendorToken(p span, limit int) (found bool) {
 			continue
 		}
 		i := last - 2
-		for _, k := range rules.keywords.get(hashPair(text[i], text[i+1])) {
+		for _, k := range rules.keywords.Get(hashPair(text[i], text[i+1])) {
 			switch {
 			case i < p.start && !k.rule.named, !hasFoldedPrefix(s.text[i:p.end], k.text):
 			case len(k.text) < shortKeyword && letters[s.at(i-1)], slices.Contains(tried, k.rule):

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
 )
 
 // The lexicon's files are lists of entries under headings; lexicon/README.md
@@ -18,10 +20,10 @@ var lexiconFiles embed.FS
 
 // A lexicon knows words and phrases in running text, and the names of fields.
 type lexicon struct {
-	terms    index[term]
+	terms    cuckoo.Table[term]
 	meanings [][]meaning // of each term
 	filter   filter
-	fields   index[*fieldName]
+	fields   cuckoo.Table[*fieldName]
 	endings  [1 << endingBits]uint8 // marks the last few letters of each field's name
 	shared   map[termStep]term
 }
@@ -112,8 +114,8 @@ var builtinLexicon = sync.OnceValue(loadLexicon)
 
 // loadLexicon panics on a fault in the embedded files, which any test finds.
 func loadLexicon() *lexicon {
-	lex := &lexicon{terms: newIndex[term](1 << 14), meanings: [][]meaning{noTerm: nil},
-		fields: newIndex[*fieldName](1 << 11), shared: map[termStep]term{}}
+	lex := &lexicon{terms: cuckoo.New[term](1 << 14), meanings: [][]meaning{noTerm: nil},
+		fields: cuckoo.New[*fieldName](1 << 11), shared: map[termStep]term{}}
 	err := fs.WalkDir(lexiconFiles, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -218,6 +220,7 @@ func (l *lexicon) add(phrase string, m meaning) {
 			hash = extend(firstHead, word)
 			l.filter.pairs[sketchPair(firstHead, head)] |= m.use()
 		default:
+			l.filter.pairs[sketchPair(hash, head)] |= continues
 			hash = extend(hash, word)
 		}
 		start = wordBytes.find(text, end, len(text))
@@ -240,7 +243,7 @@ type termStep struct {
 }
 
 func (l *lexicon) grow(hash uint64, m meaning) {
-	step := termStep{l.terms.get(hash), m}
+	step := termStep{l.terms.Get(hash), m}
 	old := l.meanings[step.from]
 	if slices.Contains(old, m) {
 		return
@@ -250,5 +253,5 @@ func (l *lexicon) grow(hash uint64, m meaning) {
 		next = term(len(l.meanings))
 		l.meanings, l.shared[step] = append(l.meanings, append(slices.Clip(old), m)), next
 	}
-	l.terms.set(hash, next)
+	l.terms.Set(hash, next)
 }

@@ -40,18 +40,9 @@ const (
 	contextHalfLife = 300
 )
 
-// threshold is the score at which evidence becomes a finding. The weights in
-// the lexicon are on this scale.
+// threshold is the score at which a record's or an address's evidence becomes a
+// finding. All weights in the lexicon are on this scale.
 const threshold = 8
-
-// noteThreshold is the score that is enough in a short note.
-const noteThreshold = 6.2
-
-// The odds at which the model's opinion of a note becomes a finding.
-const (
-	informalOdds  = 4.0
-	editorialOdds = 24.0
-)
 
 // minNote is about five words. Fewer bytes are a title, a name or a search.
 const minNote = 28

@@ -1,6 +1,10 @@
 package classify
 
-import "math"
+import (
+	"math"
+
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
+)
 
 // A mention is a term in the text.
 type mention struct {
@@ -37,10 +41,10 @@ func (s *scanner) findMentions() {
 // No branch depends on the outcome, so the searches overlap.
 //
 //go:noinline
-func lookUp(mentions []mention, terms index[term]) (known int) {
+func lookUp(mentions []mention, terms cuckoo.Table[term]) (known int) {
 	for i := range mentions {
 		m := &mentions[i]
-		m.term = terms.get(m.hash)
+		m.term = terms.Get(m.hash)
 	}
 	for i := range mentions {
 		t := mentions[i].term
@@ -82,8 +86,11 @@ func (s *scanner) follow(hash uint64, p span) {
 	} else {
 		end = wordBytes.skip(s.text, start, maxTermWord)
 	}
+	if s.lexicon.filter.pairs[sketchPair(hash, headOf(s.padded, start, end))]&continues == 0 {
+		return
+	}
 	hash = extend(hash, wordOf(s.padded, start, end))
-	if t := s.lexicon.terms.get(hash); t != noTerm && end > start {
+	if t := s.lexicon.terms.Get(hash); t != noTerm && end > start {
 		q := &s.mentions
 		q.next--
 		q.queue[q.next] = mention{hash, t, int32(p.start), int32(start), int32(end)}

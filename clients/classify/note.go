@@ -7,8 +7,8 @@ import (
 )
 
 // A series follows the notes of one kind through a text. A note is a short text,
-// JSON string or JSON object. It has little room for evidence, so less is asked
-// of it than of a passage, and a model reads it too.
+// JSON string or JSON object. It has little room for evidence, so the model reads
+// it even if no term in it is telling.
 type series struct {
 	end    int // of the last one
 	judged int // how many the model has read
@@ -17,19 +17,14 @@ type series struct {
 // due reports whether the model should read the note that holds a topical term up to i.
 func (n *series) due(i int) bool { return i > n.end && n.judged < maxJudged }
 
-// endString is called at the end of the text, and at each JSON key's colon.
+// endString is called at the end of the text, and at a JSON key's colon if any
+// prose is waiting to be judged.
 func (s *scanner) endString(end int) {
 	s.endSentence(end)
-	p, start := &s.prose, s.strings.end
-	if n := len(p.passage); n > 0 && p.passage[n-1].start >= start && end-start <= maxNote && p.context.informal() {
-		// Without a sum, a short text about money is a customer's question.
-		s.judgePassage(end, noteThreshold, 1<<ruleFinancialNarrative)
+	if s.strings.due(s.prose.topicEnd) {
+		s.judgeNote(&s.strings, s.strings.end, s.keyStart(end))
 	}
-	if s.strings.due(p.topicEnd) {
-		s.judgeNote(&s.strings, start, s.keyStart(end))
-	}
-	s.strings.end = end
-	if s.objects.due(p.topicEnd) {
+	if s.objects.due(s.prose.topicEnd) {
 		s.endObject(s.keyStart(end))
 	}
 }
@@ -67,18 +62,10 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 	if end-start < minNote || end-start > maxNote || s.code.last.within(start, codeReach) { // the model knows no code
 		return
 	}
-	enough := editorialOdds
-	if s.prose.context.informal() {
-		enough = informalOdds
-	}
-	// Each note is another chance to be wrong, so each needs better odds than the last.
 	of.judged++
-	topic, odds := notes.Judge(s.text[start:end])
-	if odds < enough*float64(of.judged) {
-		return
-	}
+	topic, logOdds := notes.Judge(s.text[start:end])
 	for _, rule := range narrativeRules {
-		if builtinRules[rule].Category == topic {
+		if builtinRules[rule].Category == notes.Topics[topic] && s.prose.noteIsPrivate(rule, float32(logOdds), of.judged) {
 			s.report(rule, start, end)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestANoteIsFoundWhereItStands(t *testing.T) {
-	const note = "I kissed Rafa at the conference and I feel sick about it. Do I tell Jen or just make sure it never happens again?"
+	const note = "She said she needs space and has been staying at her sister's since Sunday."
 	content := `{"id":7,"note":"` + note + `","starred":false}`
 	got := label(t, newClassifier(t, classify.Config{}), content)
 	if len(got.Findings) != 1 || got.Findings[0].Rule != "relationships.narrative" || content[got.Findings[0].Start:got.Findings[0].End] != note {

@@ -3,6 +3,8 @@ package classify
 import (
 	"bytes"
 	"sync"
+
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
 )
 
 // numeric handles a word that holds a digit.
@@ -40,7 +42,7 @@ func (s *scanner) numeric(start, end int) {
 	}
 	if numberEnd < end && end-numberEnd <= len("mmhg") && !isDigit(s.text[end-1]) {
 		unit := headOf(s.padded, numberEnd, end) // as in "10mg"
-		s.meanAll(s.lexicon.terms.get(unit), unit, span{numberEnd, end})
+		s.meanAll(s.lexicon.terms.Get(unit), unit, span{numberEnd, end})
 	}
 	if end-start >= minShape || shapeJoiners[s.padded[end]] && isDigit(s.padded[end+1]) && shapeOf[s.padded[start+minShape-1]] != 0 {
 		s.shaped(start)
@@ -146,15 +148,15 @@ type shapeCheck struct {
 	valid func(text []byte) bool
 }
 
-var shapeIndex = sync.OnceValue(func() *index[[]shapeCheck] {
-	shapes := newIndex[[]shapeCheck](1 << 8)
+var shapeIndex = sync.OnceValue(func() *cuckoo.Table[[]shapeCheck] {
+	shapes := cuckoo.New[[]shapeCheck](1 << 8)
 	for _, id := range identifierShapes {
 		expand(id.shape, func(shape string) {
 			var hash uint64
 			for i := range len(shape) {
 				hash = extend(hash, uint64(shape[i]))
 			}
-			shapes.set(hash, append(shapes.get(hash), id.shapeCheck))
+			shapes.Set(hash, append(shapes.Get(hash), id.shapeCheck))
 		})
 	}
 	return &shapes
@@ -179,6 +181,9 @@ var shapeOf = func() (shape [256]byte) {
 func (s *scanner) shaped(start int) {
 	var hash uint64
 	text := s.padded[start : start+maxShape+2]
+	if shapeOf[text[minShape-1]] == 0 || shapeOf[text[minShape-2]] == 0 || shapeOf[text[minShape-3]] == 0 {
+		return // as most numbers do, it ends too soon
+	}
 	for i, b := range text[:maxShape] {
 		shape := shapeOf[b]
 		if shape == 0 || shape < '9' && shapeOf[text[i+1]] < '9' {
@@ -188,7 +193,7 @@ func (s *scanner) shaped(start int) {
 		if next := text[i+1]; i+1 < minShape || alnums[next] && next != 'x' || numberJoiners[next] && next != '/' && isDigit(text[i+2]) {
 			continue
 		}
-		if checks := shapeIndex().get(hash); checks != nil {
+		if checks := shapeIndex().Get(hash); checks != nil {
 			s.checkShape(checks, span{start, start + i + 1})
 		}
 	}

@@ -16,7 +16,8 @@ type prose struct {
 	parties   uint64     // a bit for each rule that had a party in the last sentence with any
 	partiesAt span       // the last of those parties
 	topicEnd  int        // of the last topical term
-	heardAt   int        // the step at which context was last brought up to date
+	opinion   opinion    // the model's last
+	heardAt   int        // where context was last brought up to date
 }
 
 // A hit is one meaning of a term in the current sentence.
@@ -28,11 +29,6 @@ type hit struct {
 
 // voices holds how strongly each voice is heard.
 type voices [voiceCount]float32
-
-// informal reports whether little that is editorial has been heard.
-func (v *voices) informal() bool {
-	return v[kindGeneral]+2*v[kindPublic]+2*v[kindFrame] < 1.4+0.4*capped(v[kindSelf])+0.6*capped(v[kindEpisode])
-}
 
 // firstPerson reports whether the writer speaks in the current sentence.
 func (p *prose) firstPerson() bool {
@@ -58,6 +54,9 @@ func (s *scanner) hear(h hit) {
 		}
 	}
 	if h.kind >= kindTopic {
+		if h.kind == kindMark && s.padded[h.end] == '\'' && isUpper(s.padded[h.end+1]) {
+			return // "R O'Brien" is not "r/o"
+		}
 		p.topicEnd = h.end
 	}
 	if len(p.sentence) == 0 {
@@ -164,11 +163,11 @@ func (s *scanner) weighSentence(end int) {
 	if s.code.last.within(end, codeReach) {
 		heard[kindGeneral]++
 	}
-	fade := fading[min(end/fadeStep-p.heardAt, len(fading)-1)]
+	fade := fading[min((end-p.heardAt+fadeStep/2)/fadeStep, len(fading)-1)]
 	for v := range heard {
 		p.context[v] = p.context[v]*fade + heard[v] + silence
 	}
-	p.heardAt = end / fadeStep
+	p.heardAt = end
 
 	// Most sentences have no topic, or are deep in text that is about nobody.
 	const particular = 1<<kindSelf | 1<<kindGroup | 1<<kindThird | 1<<kindName | 1<<kindEpisode | 1<<kindMark
@@ -176,9 +175,9 @@ func (s *scanner) weighSentence(end int) {
 	editorial := kinds&particular == 0 && c[kindGeneral] > 8*(c[kindSelf]+c[kindGroup]+c[kindThird])+0.5
 	if !editorial && kinds&(1<<kindTopic|1<<kindMark) != 0 {
 		p.weigh(heard)
-		s.judgePassage(end, threshold, 0)
+		s.judgePassage(end)
 	} else if kinds&particular != 0 && len(p.passage) > 0 {
-		s.judgePassage(end, threshold, 0)
+		s.judgePassage(end)
 	}
 	p.sentence = p.sentence[:0]
 }
@@ -282,27 +281,27 @@ func (p *prose) remember(e evidence) {
 // other evidence, but no number of them makes a finding.
 const weakWeight = 2
 
-// judgePassage reports each topic that has enough evidence before end, but
-// for the rules whose bits are set in judged.
-func (s *scanner) judgePassage(end int, enough float32, judged uint64) {
+// judgePassage reports each topic that has enough evidence before end.
+func (s *scanner) judgePassage(end int) {
 	p := &s.prose
 	stale := 0
 	for stale < len(p.passage) && end-p.passage[stale].end > passageReach {
 		stale++
 	}
 	p.passage = slices.Delete(p.passage, 0, stale)
+	judged := s.full
 	for i := range p.passage {
-		if e := &p.passage[i]; e.weight > weakWeight && (judged|s.full)>>e.rule&1 == 0 {
+		if e := &p.passage[i]; e.weight > weakWeight && judged>>e.rule&1 == 0 {
 			judged |= 1 << e.rule
-			if score, extent := p.score(e.rule); score >= enough {
-				s.report(e.rule, extent.start, extent.end)
+			if g := p.grounds(e.rule); s.passageIsPrivate(e.rule, g, end) {
+				s.report(e.rule, g.start, g.end)
 			}
 		}
 	}
 }
 
-// score adds up the passage's evidence for one topic.
-func (p *prose) score(rule ruleID) (float32, span) {
+// grounds adds up the passage's evidence for one topic.
+func (p *prose) grounds(rule ruleID) grounds {
 	c := &p.context
 	particular := c[kindSelf] + 0.7*(c[kindThird]+c[kindGroup]+c[kindEpisode])
 	if rule == ruleStrategicNarrative {
@@ -310,7 +309,7 @@ func (p *prose) score(rule ruleID) (float32, span) {
 	}
 	borrowed := particular / (particular + 0.25 + 0.6*c[kindGeneral] + 2.5*c[kindPublic] + 3*c[kindFrame])
 	var strong, weak, pooled float32
-	extent := span{start: math.MaxInt}
+	g := grounds{span: span{start: math.MaxInt}}
 	for i := range p.passage {
 		e := &p.passage[i]
 		if e.rule != rule {
@@ -320,12 +319,16 @@ func (p *prose) score(rule ruleID) (float32, span) {
 			continue
 		}
 		if points := e.weight * larger(e.own, borrowed*e.openness); e.weight > weakWeight {
-			strong += points
+			strong, g.strongest = strong+points, larger(g.strongest, points)
 		} else {
 			weak += points
 		}
-		extent = span{min(extent.start, e.start), max(extent.end, e.end)}
+		if e.kind == kindMark {
+			g.marks += e.weight
+		}
+		g.span = span{min(g.start, e.start), max(g.end, e.end)}
 	}
 	// Troubles come together, so other personal topics lend a little support.
-	return strong + min(weak, 1.5*strong, 0.65*threshold) + min(0.3*pooled, strong/2), extent
+	g.score = strong + min(weak, 1.5*strong, 0.65*threshold) + min(0.3*pooled, strong/2)
+	return g
 }

@@ -211,7 +211,7 @@ func (s *scanner) isFullName(v value) bool {
 func (s *scanner) holds(v span, k kind) bool {
 	for start := v.start; start < v.end; {
 		end := letters.skip(s.text, start, maxKey)
-		t := s.lexicon.terms.get(wordOf(s.padded, start, end))
+		t := s.lexicon.terms.Get(wordOf(s.padded, start, end))
 		if slices.ContainsFunc(s.lexicon.meanings[t], func(m meaning) bool { return m.kind == k }) {
 			return true
 		}

@@ -1,22 +1,26 @@
 #!/usr/bin/env python3
-"""Compare the classifier's speed with eight keyword patterns in Python, on the same text.
+"""Compare the speed of `tierbound classify` with eight keyword patterns in Python, on the same text.
 
     speed.py [FILE]
 
 A .jsonl file gives the texts in its "text" members. With no file, the text is this repository's docs, each page as it
-is and as a tool's result. The two take turns, and the best of each one's rounds counts.
+is and as a tool's result. The two take turns. The command reads the text repeated to 50 MB; "scanning" leaves out
+what it takes to start and read one copy, as the patterns' time leaves out Python's start.
 """
 import json
 import os
 import pathlib
 import re
+import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 
-PACKAGE = pathlib.Path(__file__).resolve().parent.parent
-ROUNDS = 7
+ROOT = pathlib.Path(__file__).resolve().parents[3]
+ROUNDS = 31
+LARGE = 50_000_000
 PATTERNS = [re.compile(rf"\b({words})\b", re.I) for words in (
     r"\d{3}-\d{2}-\d{4}",
     "surgery|MRI|diagnosis|prescription|oura|HRV",
@@ -35,7 +39,7 @@ def corpus() -> str:
         if sys.argv[1].endswith(".jsonl"):
             return "\n".join(json.loads(line)["text"] for line in text.split("\n") if line.strip())
         return text
-    pages = [path.read_text(encoding="utf-8") for path in sorted((PACKAGE / "../../docs").glob("*.md"))]
+    pages = [path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs").glob("*.md"))]
     return "\n".join(pages + [json.dumps({"result": {"content": [{"type": "text", "text": page}]}}) for page in pages])
 
 
@@ -46,20 +50,35 @@ def patterns_speed(text: str) -> float:
     return len(text.encode()) / (time.process_time() - start) / 1e6
 
 
-def classifier_speed(binary: str, path: str) -> float:
-    command = [binary, "-test.run=^$", "-test.bench=File", "-test.cpu=1", "-test.benchtime=150ms"]
-    output = subprocess.check_output(command, env={**os.environ, "CLASSIFY_FILE": path}, text=True)
-    return float(re.search(r"([\d.]+) best-MB/s", output)[1])
+def command_seconds(binary: str, path: str) -> float:
+    """Return the CPU time, the kernel's included, of a whole run on one core."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([binary, "classify", path], env={**os.environ, "GOMAXPROCS": "1"}, stdout=subprocess.DEVNULL, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main() -> None:
     text = corpus()
+    once = text.encode()
+    many = once * max(2, LARGE // len(once))
+    theirs, scanning, whole = [], [], []
     with tempfile.TemporaryDirectory() as folder:
-        binary, path = f"{folder}/classify.test", f"{folder}/corpus"
-        pathlib.Path(path).write_bytes(text.encode())
-        subprocess.run(["go", "test", "-c", "-o", binary], cwd=PACKAGE, check=True)
-        theirs, ours = map(max, zip(*[(patterns_speed(text), classifier_speed(binary, path)) for _ in range(ROUNDS)]))
-    print(f"{len(text.encode()):,} bytes: patterns {theirs:.1f} MB/s, classifier {ours:.0f} MB/s, {ours / theirs:.0f} times as fast")
+        binary, small, large = (f"{folder}/{name}" for name in ("tierbound", "small", "large"))
+        pathlib.Path(small).write_bytes(once)
+        pathlib.Path(large).write_bytes(many)
+        subprocess.run(["go", "build", "-o", binary, "./cmd/tierbound"], cwd=ROOT, check=True)
+        start_up = min(command_seconds(binary, small) for _ in range(ROUNDS))
+        for _ in range(ROUNDS):
+            theirs.append(patterns_speed(text))
+            seconds = command_seconds(binary, large)
+            scanning.append((len(many) - len(once)) / (seconds - start_up) / 1e6)
+            whole.append(len(many) / seconds / 1e6)
+    print(f"patterns: median {statistics.median(theirs):.1f} MB/s, best {max(theirs):.1f}")
+    for name, ours in ("scanning", scanning), ("with start-up", whole):
+        ratios = [a / b for a, b in zip(ours, theirs)]
+        print(f"{name}: median {statistics.median(ours):.0f} MB/s, best {max(ours):.0f};",
+              f"median ratio {statistics.median(ratios):.1f}, ratio of the best {max(ours) / max(theirs):.1f}")
 
 
 if __name__ == "__main__":

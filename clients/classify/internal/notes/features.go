@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math"
 	"strings"
+
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
 )
 
 // stemLength is how much of a word counts, so that "diagnosed" and "diagnosis" are one.
@@ -50,8 +52,7 @@ func Features(text []byte) iter.Seq[Feature] {
 	}
 }
 
-// key is a hash, since a map is quickest with keys of one word.
-func (f Feature) key() uint64 { return uint64(f.before)*0x9e3779b97f4a7c15 + uint64(f.word) }
+func (f Feature) key() uint64 { return (uint64(f.before)*cuckoo.Odd + uint64(f.word)) * cuckoo.Odd }
 
 // Share is how much each feature counts in a text that has count of them.
 func Share(count int) float64 { return 1 / math.Sqrt(float64(count)) }

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/tierbound/tierbound/attest/tier"
+	"github.com/tierbound/tierbound/clients/classify/internal/cuckoo"
 )
 
 // Topics are the categories that the model knows, in the order of its weights.
@@ -24,12 +25,14 @@ const Prior = "(prior)"
 //go:embed weights.tsv
 var weightsFile string
 
-// A row holds a feature's weights, in tenths.
-type row [len(Topics)]int8
+// A row holds a feature's weight for each topic, in tenths, a byte each.
+type row uint64
+
+func (r row) weight(topic int) int { return int(int8(r >> (8 * topic))) }
 
 type model struct {
 	prior   row
-	weights map[uint64]row // by the feature's key
+	weights cuckoo.Table[row] // by the feature's key
 }
 
 var learned = sync.OnceValue(func() *model {
@@ -41,21 +44,21 @@ var learned = sync.OnceValue(func() *model {
 })
 
 func parse(file string) (*model, error) {
-	m := &model{weights: make(map[uint64]row, strings.Count(file, "\n"))}
+	m := &model{weights: cuckoo.New[row](uint(strings.Count(file, "\n")))}
 	for line := range strings.Lines(file) {
 		if line[0] == '#' {
 			continue
 		}
-		name, numbers, _ := strings.Cut(line, "\t")
+		name, numbers, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		var weights row
-		for i := range weights {
+		for i := range Topics {
 			var number string
 			number, numbers, _ = strings.Cut(numbers, "\t")
-			tenths, err := strconv.ParseInt(strings.TrimSpace(number), 10, 8)
+			tenths, err := strconv.Atoi(number)
 			if err != nil {
 				return nil, fmt.Errorf("the weights of %q: %w", name, err)
 			}
-			weights[i] = int8(tenths)
+			weights |= row(uint8(tenths)) << (8 * i)
 		}
 		if name == Prior {
 			m.prior = weights
@@ -65,32 +68,30 @@ func parse(file string) (*model, error) {
 		for f := range Features([]byte(name)) {
 			whole = f
 		}
-		m.weights[whole.key()] = weights
+		m.weights.Set(whole.key(), weights)
 	}
 	return m, nil
 }
 
-// Judge returns the note's likeliest topic, and the odds that it tells of
-// someone in particular under any topic.
-func Judge(note []byte) (topic string, odds float64) {
+// Judge returns the index of the note's likeliest topic, and the logarithm of the
+// odds that it tells of someone in particular under any topic.
+func Judge(note []byte) (topic int, logOdds float64) {
 	m := learned()
 	var sums [len(Topics)]int
 	count := 0
 	for f := range Features(note) {
 		count++
-		for i, weight := range m.weights[f.key()] {
-			sums[i] += int(weight)
+		weights := m.weights.Get(f.key())
+		for i := range sums {
+			sums[i] += weights.weight(i)
 		}
 	}
-	if count == 0 {
-		return "", 0
-	}
-	share, best := Share(count), 0.0
+	share, odds, best := Share(max(count, 1)), 0.0, 0.0
 	for i, sum := range sums {
-		own := math.Exp((float64(m.prior[i]) + share*float64(sum)) / 10)
+		own := math.Exp((float64(m.prior.weight(i)) + share*float64(sum)) / 10)
 		if odds += own; own > best {
-			topic, best = Topics[i], own
+			topic, best = i, own
 		}
 	}
-	return topic, odds
+	return topic, math.Log(odds)
 }

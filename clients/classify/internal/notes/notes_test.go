@@ -18,19 +18,28 @@ func TestFeaturesAreStemsAndTheirPairs(t *testing.T) {
 }
 
 func TestEachRowOfWeightsHasItsOwnKey(t *testing.T) {
-	const otherLines = 2 // the heading and the prior
-	if got, want := len(learned().weights), strings.Count(weightsFile, "\n")-otherLines; got != want {
-		t.Errorf("%d keys for %d rows", got, want)
+	names := map[uint64]string{}
+	for line := range strings.Lines(weightsFile) {
+		name, _, isRow := strings.Cut(line, "\t")
+		if !isRow || name == Prior {
+			continue
+		}
+		features := slices.Collect(Features([]byte(name)))
+		key := features[len(features)-1].key()
+		if other, taken := names[key]; taken || learned().weights.Get(key) == 0 {
+			t.Errorf("%q has no weights, or shares its key with %q", name, other)
+		}
+		names[key] = name
 	}
 }
 
 func FuzzJudge(f *testing.F) {
 	f.Add("my doctor doubled the dose again")
 	f.Add("$1\x00\xff a")
+	f.Add("")
 	f.Fuzz(func(t *testing.T, note string) {
-		topic, odds := Judge([]byte(note))
-		if math.IsNaN(odds) || odds < 0 || odds > 0 && !slices.Contains(Topics[:], topic) {
-			t.Errorf("topic %q at odds %v", topic, odds)
+		if topic, logOdds := Judge([]byte(note)); math.IsNaN(logOdds) || topic < 0 || topic >= len(Topics) {
+			t.Errorf("topic %d at %v", topic, logOdds)
 		}
 	})
 }

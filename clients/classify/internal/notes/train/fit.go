@@ -14,6 +14,7 @@ const (
 	epochs    = 30
 	firstRate = 2.0
 	decay     = 0.02 // the share of each weight that an epoch at rate 1 takes away
+	dropout   = 0.3  // the share of features hidden in each lesson, since real text has words that the corpus lacks
 	minUses   = 2    // a rarer feature would only memorize its example
 	minWeight = 1.5  // lighter features are left out of the table
 )
@@ -44,17 +45,17 @@ func fit(examples []example) *model {
 			add(row, *row, -decay*rate)
 		}
 		for _, i := range random.Perm(len(examples)) {
-			m.learn(examples[i], rate)
+			m.learn(examples[i], rate, random)
 		}
 	}
 	return m
 }
 
-func (m *model) learn(e example, rate float64) {
+func (m *model) learn(e example, rate float64, random *rand.Rand) {
 	share, sums := notes.Share(len(e.features)), m.prior
 	rows := make([]*scores, 0, len(e.features))
 	for _, f := range e.features {
-		if row := m.weights[f]; row != nil {
+		if row := m.weights[f]; row != nil && random.Float64() >= dropout {
 			rows = append(rows, row)
 			add(&sums, *row, share)
 		}
