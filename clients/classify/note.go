@@ -63,6 +63,7 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 		return
 	}
 	of.judged++
+	s.prose.forgetBefore(end - passageReach)
 	topic, logOdds := notes.Judge(s.text[start:end])
 	for _, rule := range narrativeRules {
 		if builtinRules[rule].Category == notes.Topics[topic] && s.prose.noteIsPrivate(rule, float32(logOdds), of.judged) {

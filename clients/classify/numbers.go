@@ -129,9 +129,15 @@ var (
 	}
 )
 
+// countedThings follow a "20k" that is not money.
+var countedThings = newWordSet("stars downloads users views followers subscribers steps miles words lines rows tokens requests")
+
 // amount hears a sum of money. Small whole sums are prices, or a shell's "$1".
 func (s *scanner) amount(p span) {
 	if p.end-p.start < 3 && !isDigit(s.at(p.end+1)) && !hasPrefix(s.after(p.end, 4), " mil") && digits.all(s.text[p.start:p.end]) {
+		return
+	}
+	if s.at(p.end) == ' ' && countedThings.has(s.text[p.end+1:letters.skip(s.text, p.end+1, maxKey)]) {
 		return
 	}
 	for _, m := range amountMeanings {

@@ -10,23 +10,15 @@ import (
 // word model's opinion. It is a sum of log odds, and above zero it is a finding.
 // The weights were fitted by logistic regression, as docs/classifier.md says.
 
-// grounds is what a passage holds on one topic.
-type grounds struct {
-	span
-	score     float32 // the terms' weights, as far as each is about someone
-	strongest float32 // the most that one term adds to it
-	marks     float32 // the weight of phrasing that only notes and memos have
-}
-
 // handicaps holds what each topic must make up for. Sums of money are in many
 // harmless questions, so a short note about one must say more.
 var handicaps = [...]struct{ passage, note float32 }{
-	ruleHealthNarrative:        {0.8, 3.3},
-	ruleFinancialNarrative:     {0.95, 5.15},
-	ruleRelationshipsNarrative: {0.9, 3.75},
-	ruleLegalNarrative:         {0.9, 4.35},
-	ruleParentingNarrative:     {1.05, 3.8},
-	ruleStrategicNarrative:     {1.45, 4.25},
+	ruleHealthNarrative:        {1.25, 3.1},
+	ruleFinancialNarrative:     {1.4, 5.05},
+	ruleRelationshipsNarrative: {1.35, 3.25},
+	ruleLegalNarrative:         {1.3, 4.05},
+	ruleParentingNarrative:     {1.35, 3.55},
+	ruleStrategicNarrative:     {1.7, 3.95},
 }
 
 // passageIsPrivate gives the verdict on the passage that ends at end. The model is
@@ -37,10 +29,10 @@ func (s *scanner) passageIsPrivate(rule ruleID, g grounds, end int) bool {
 		return false
 	}
 	c, marks := &s.prose.context, capped(g.marks/threshold)
-	doubt := 1 - marks // no essay around a note or a memo lowers it
-	sum := 1.6*logOf(g.score/threshold) + 0.8*g.strongest/threshold + marks +
-		1.2*capped(c[kindSelf]/3) + 1.45*capped(c[kindGroup]/2) + 1.55*capped(c[kindEpisode]/2) -
-		doubt*(4.75*capped(c[kindPublic]/2)+0.8*capped(c[kindFrame])) - handicaps[rule].passage
+	doubt := 1 - capped(larger(0, g.marks-threshold)/6) // no essay around a chart or a memo lowers it
+	sum := 1.75*logOf(g.score/threshold) + 1.1*g.strongest/threshold + 1.1*marks +
+		1.1*capped(c[kindSelf]/3) + 1.65*capped(c[kindGroup]/2) + 2.05*capped(c[kindEpisode]/2) -
+		doubt*(4.75*capped(c[kindPublic]/2)+capped(c[kindFrame])) - handicaps[rule].passage
 	return sum+modelWeight*leastOpinion*doubt > 0 ||
 		sum+modelWeight*mostOpinion > 0 && sum+modelWeight*s.opinionBefore(end) > 0
 }
@@ -50,9 +42,9 @@ func (s *scanner) passageIsPrivate(rule ruleID, g grounds, end int) bool {
 // better odds than the last.
 func (p *prose) noteIsPrivate(rule ruleID, opinion float32, n int) bool {
 	g, c := p.grounds(rule), &p.context
-	return 0.8*(opinion-logOf(float32(n)))+3*capped(g.score/(1.5*threshold))+2*capped(g.marks/threshold)+
-		2.75*capped(c[kindSelf]+c[kindGroup]+c[kindThird]+c[kindEpisode])-
-		3.15*capped(c[kindPublic]/2)-2.3*capped(c[kindFrame]) > handicaps[rule].note
+	return 0.75*(opinion-logOf(float32(n)))+3.15*capped(g.score/(1.5*threshold))+1.75*capped(g.marks/threshold)+
+		2.4*capped(c[kindSelf]+c[kindGroup]+c[kindThird]+c[kindEpisode])-
+		2.9*capped(c[kindPublic]/2)-2.2*capped(c[kindFrame]) > handicaps[rule].note
 }
 
 // An opinion is the model's log odds on the text before end.

@@ -16,7 +16,7 @@ const (
 	decay     = 0.02 // the share of each weight that an epoch at rate 1 takes away
 	dropout   = 0.3  // the share of features hidden in each lesson, since real text has words that the corpus lacks
 	minUses   = 2    // a rarer feature would only memorize its example
-	minWeight = 1.5  // lighter features are left out of the table
+	minWeight = 1.8  // lighter features are left out of the table
 )
 
 // scores holds for each topic the logarithm of its odds against "harmless".
