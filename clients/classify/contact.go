@@ -98,38 +98,6 @@ func isFreeMail(host, mailbox []byte) bool {
 		!strings.HasPrefix(string(mailbox), "your")
 }
 
-// corporate reports whether the phone number or address at i follows an
-// organization's name, with no person or sentence end between the two.
-func (s *scanner) corporate(i int) bool {
-	if s.listed(i) {
-		return true
-	}
-	org := s.nearby.organization
-	if !org.within(i, addressReach) || s.nearby.person.start > org.end && s.nearby.person.end <= i || s.nearby.person.end <= org.start && s.nearby.person.within(org.start, cueReach) || s.records.person.within(i, addressReach) {
-		return false
-	}
-	between := s.text[min(org.end+1, i):i]
-	return !bytes.Contains(between, []byte("\n\n")) && !privateLines.within(between) && !endsSentence(between)
-}
-
-// listed reports whether i is in a record whose name is a firm's, and in which
-// no person has been named.
-func (s *scanner) listed(i int) bool {
-	return s.nearby.listing.within(i, maxValue) && !s.records.person.within(i, recordReach) && s.nearby.person.end <= s.nearby.listing.end
-}
-
-var privateLines = newWordList("mobile cell home personal")
-
-// endsSentence looks for a full stop after a word too long to be an abbreviation.
-func endsSentence(text []byte) bool {
-	for i, b := range text {
-		if b == '.' && i+1 < len(text) && spaces[text[i+1]] && i-letters.skipBack(text, i, maxKey) > len("blvd") {
-			return true
-		}
-	}
-	return false
-}
-
 // prefixedPhone reads "+44 20 7946 0958" or "(415) 555-0134" from its sign at i.
 func (s *scanner) prefixedPhone(i int) {
 	if alnums[s.at(i-1)] || s.saturated(rulePhone) {

@@ -2,7 +2,12 @@ package classify
 
 // nearby holds the last mention of things that change what an address or a
 // number after them means.
-type nearby struct{ organization, attribution, example, person, listing span }
+type nearby struct {
+	organization, attribution, example, person, listing span
+
+	object      span // the last JSON object that held contact details
+	isDirectory bool // whether it describes a public place
+}
 
 // meanUpTo acts on the mentions that end by i.
 func (s *scanner) meanUpTo(i int) {

@@ -1,0 +1,60 @@
+package classify
+
+import (
+	"bytes"
+	"slices"
+)
+
+// corporate reports whether the phone number or address at i follows an
+// organization's name, with no person or sentence end between the two.
+func (s *scanner) corporate(i int) bool {
+	if s.listed(i) {
+		return true
+	}
+	org := s.nearby.organization
+	if !org.within(i, addressReach) || s.nearby.person.start > org.end && s.nearby.person.end <= i || s.nearby.person.end <= org.start && s.nearby.person.within(org.start, cueReach) || s.records.person.within(i, addressReach) {
+		return false
+	}
+	between := s.text[min(org.end+1, i):i]
+	return !bytes.Contains(between, []byte("\n\n")) && !privateLines.within(between) && !endsSentence(between)
+}
+
+// listed reports whether i is in a record of a firm, in which no person has been named.
+func (s *scanner) listed(i int) bool {
+	if s.records.person.within(i, recordReach) {
+		return false
+	}
+	return s.nearby.listing.within(i, maxValue) && s.nearby.person.end <= s.nearby.listing.end || s.inDirectory(i)
+}
+
+// directoryKeys are those of a place that is open to the public. A person's profile
+// or an order may have one of them.
+var directoryKeys = lazyRegexp(`"(?:cuisine\w*|(?:opening|operating|business)_?[hH]ours|business_?[sS]tatus|price\w*|amenities|reviews|review_?[cC]ount|user_ratings_total)" ?:`)
+
+// inDirectory reports whether i is in a JSON object, and not in one nested there,
+// that describes a place such as a shop or a hotel.
+func (s *scanner) inDirectory(i int) bool {
+	if last := &s.nearby.object; i >= last.end {
+		before := s.before(i, recordReach)
+		open := bytes.LastIndexAny(before, "{}")
+		if open < 0 || before[open] != '{' {
+			return false
+		}
+		*last = span{i - len(before) + open, braces.find(s.text, i, recordReach)}
+		keys := directoryKeys().FindAll(s.text[last.start:last.end], -1)
+		s.nearby.isDirectory = slices.ContainsFunc(keys, func(key []byte) bool { return key[1] != keys[0][1] }) // two of different kinds
+	}
+	return s.nearby.isDirectory && i >= s.nearby.object.start
+}
+
+var privateLines = newWordList("mobile cell home personal")
+
+// endsSentence looks for a full stop after a word too long to be an abbreviation.
+func endsSentence(text []byte) bool {
+	for i, b := range text {
+		if b == '.' && i+1 < len(text) && spaces[text[i+1]] && i-letters.skipBack(text, i, maxKey) > len("blvd") {
+			return true
+		}
+	}
+	return false
+}
