@@ -28,9 +28,9 @@ func oneIfKnown(t term) int { return int(-t >> 31) }
 func (s *scanner) findMentions() {
 	q := &s.mentions
 	waiting := max(0, copy(q.queue, q.queue[q.next:])-1)
-	queue := s.sieve.sift(q.queue[:waiting], s.window, &s.lexicon.filter, s.openUses())
-	known := lookUp(queue[waiting:], s.lexicon.terms)
-	q.queue, q.next = append(queue[:waiting+known], mention{end: math.MaxInt32}), 0
+	q.queue = s.sieve.sift(q.queue[:waiting], s.window, &s.lexicon.filter, s.openUses())
+	known := lookUp(q.queue[waiting:], s.lexicon.terms)
+	q.queue, q.next = append(q.queue[:waiting+known], mention{end: math.MaxInt32}), 0
 	for i := waiting - 1; i >= 0; i-- {
 		q.sink(i)
 	}
