@@ -16,7 +16,7 @@ var (
 		username name you your yourname youremail me my myemail myname someone somebody something anyone test testing tester testuser
 		example sample demo foo bar baz qux abc xyz a b x first firstname recipient sender to from owner guest
 		ubuntu ec2 api system bounce reply events partners community reservations bookings editor appeals licensing golang
-		maintainers list announce discuss subscribe unsubscribe address invalid valid new old other another person`)
+		soc servicedesk itsupport benefits payroll finance reception facilities procurement purchasing admissions returns maintainers list announce discuss subscribe unsubscribe address invalid valid new old other another person`)
 	stockPeople    = newWordSet("alice bob carol charlie dave eve john jane joe johndoe janedoe jdoe jsmith mary gopher")
 	fileExtensions = newWordSet("png jpg jpeg gif svg webp js ts css json go py service socket html txt md")
 	stockDomains   = newWordSet("example test invalid localhost domain company yourcompany yourdomain mycompany foo bar acme email")

@@ -25,7 +25,7 @@ var (
 )
 
 // The shortest values that count as each kind of secret.
-const minPasswordLength, minTokenLength, minKeyLength = 6, 12, 20
+const minPasswordLength, minTokenLength, minKeyLength, minVariableKeyLength = 6, 12, 20, 32
 
 // secretIn returns the secret that v would hold: all of it if it is quoted, and
 // otherwise its first word.
@@ -55,7 +55,7 @@ func (s *scanner) isPassword(key span, v value) bool {
 		return false
 	case v.style != quoted && (callSigns.any(text) && (v.style == expression || !passwordSigns.any(text)) || text[0] == '*' || text[0] == '&' || text[0] == '!' || text[0] == '@'):
 		return false
-	case plainBytes.all(text) || v.style == expression && plainBytes.all(bytes.TrimRight(text, "?!*")):
+	case plainBytes.all(text) || v.style == spoken && letters.all(bytes.TrimSuffix(text, []byte("?"))) || v.style == expression && plainBytes.all(bytes.TrimRight(text, "?!*")):
 		// Without a digit or a sign, only its setting tells it from a word.
 		envStyle := v.style == setting && !hasLower(s.text[key.start:key.end])
 		return s.isSpokenWord(text, v) || len(text) >= minPlainLength && !secretNames.within(text) && hasLower(text) && isASCII(text) &&
@@ -98,11 +98,13 @@ func (s *scanner) isToken(f form, key span, v value) bool {
 }
 
 // looksGenerated reports whether text is random enough. A field that is only
-// called "key" more often holds an ID, so it must also look like a setting or open a query.
+// called "key" more often holds an ID, so it must also look like a setting, open a
+// query, or be a variable such as vendorKey.
 func (s *scanner) looksGenerated(f form, key span, v value, text []byte) bool {
 	if f == formKey {
 		isSetting := key.end > 0 && !hasLower(s.text[key.start:key.end]) || (s.at(key.start-1) == '_' || s.at(key.start-1) == '?') && !hexBytes.all(text)
-		return isSetting && len(text) >= minKeyLength && isRandom(text)
+		isVariable := key.end > 0 && (v.style == setting || bytes.IndexByte(s.text[key.end:max(key.end, v.start)], '=') >= 0) && isUpper(s.text[key.start])
+		return (isSetting && len(text) >= minKeyLength || isVariable && len(text) >= minVariableKeyLength) && isRandom(text)
 	}
 	return isRandom(text) || v.style != spoken && v.style != expression && len(text) < minKeyLength*2 &&
 		digits.count(text) >= 2 && letters.any(text) && bytes.IndexByte(text, '.') < 0 && !secretNames.within(text) && !technicalWords.within(text)
