@@ -47,8 +47,8 @@ func (s *scanner) hear(h hit) {
 		}
 	}
 	if h.kind >= kindTopic {
-		if h.kind == kindMark && s.padded[h.end] == '\'' && isUpper(s.padded[h.end+1]) {
-			return // "R O'Brien" is not "r/o"
+		if h.kind == kindMark && s.padded[h.end] == '\'' && isUpper(s.padded[h.end+1]) || hasPrefix(s.padded[h.start:], "my-") {
+			return // "R O'Brien" is not "r/o", nor is "my-client" a lawyer's
 		}
 		p.topicEnd = h.end
 	}

@@ -33,6 +33,9 @@ func (s *scanner) passageIsPrivate(rule ruleID, g grounds, end int) bool {
 	sum := 1.75*logOf(g.score/threshold) + 1.1*g.strongest/threshold + 1.1*marks +
 		1.1*capped(c[kindSelf]/3) + 1.65*capped(c[kindGroup]/2) + 2.05*capped(c[kindEpisode]/2) -
 		doubt*(4.75*capped(c[kindPublic]/2)+capped(c[kindFrame])) - handicaps[rule].passage
+	if s.code.last.within(end, codeReach) { // where "refills" and "runway" mean other things
+		sum -= 1.5 * doubt
+	}
 	return sum+modelWeight*leastOpinion*doubt > 0 ||
 		sum+modelWeight*mostOpinion > 0 && sum+modelWeight*s.opinionBefore(end) > 0
 }
