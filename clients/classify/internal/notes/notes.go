@@ -1,4 +1,4 @@
-// Package notes judges a short note by all of its words together, where no one
+// Package notes judges a note or a passage by all of its words together, where no one
 // word is telling. It is a linear model, learned from the examples in train/corpus.
 package notes
 
