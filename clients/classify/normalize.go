@@ -227,7 +227,7 @@ func appendFolded(dst []byte, r rune) []byte {
 func fold(r rune) rune {
 	const fullWidthOffset = '！' - '!'
 	switch {
-	case r == 0 || r == '\r' || r == nothing:
+	case r == 0 || r == '\r':
 		return nothing
 	case r < utf8.RuneSelf:
 		return r

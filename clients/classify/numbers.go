@@ -44,7 +44,7 @@ func (s *scanner) numeric(start, end int) {
 		unit := headOf(s.padded, numberEnd, end) // as in "10mg"
 		s.meanAll(s.lexicon.terms.Get(unit), unit, span{numberEnd, end})
 	}
-	if end-start >= minShape || shapeJoiners[s.padded[end]] && isDigit(s.padded[end+1]) && shapeOf[s.padded[start+minShape-1]] != 0 {
+	if end-start >= minShape || shapeJoiners[s.padded[end]] && isDigit(s.padded[end+1]) {
 		s.shaped(start)
 	}
 }
@@ -137,7 +137,7 @@ func (s *scanner) amount(p span) {
 	if p.end-p.start < 3 && !isDigit(s.at(p.end+1)) && !hasPrefix(s.after(p.end, 4), " mil") && digits.all(s.text[p.start:p.end]) {
 		return
 	}
-	if s.at(p.end) == ' ' && countedThings.has(s.text[p.end+1:letters.skip(s.text, p.end+1, maxKey)]) {
+	if s.followedBy(p.end, countedThings) {
 		return
 	}
 	for _, m := range amountMeanings {

@@ -62,8 +62,7 @@ func (s *scanner) pinEnd(start int, word []byte) int {
 	joiners := bytes.Count(code, []byte("-")) + bytes.Count(code, []byte(" "))
 	if n < shortest || n > longest || n+joiners < len(code) || joiners > 0 && joiners != n-1 && n != 2*half ||
 		isYear(code) || isDummyNumber(code) || hasSuffix(code, "000") || hasPrefix(code, "1234") ||
-		s.at(end) == ',' && isDigit(s.at(end+1)) ||
-		s.at(end) == ' ' && pinUnits.has(s.text[end+1:letters.skip(s.text, end+1, maxKey)]) {
+		s.at(end) == ',' && isDigit(s.at(end+1)) || s.followedBy(end, pinUnits) {
 		return start
 	}
 	return end

@@ -94,6 +94,11 @@ func (s *scanner) after(i, n int) []byte {
 	return s.text[min(i, len(s.text)):min(i+n, len(s.text))]
 }
 
+// followedBy reports whether a space and one of the words stand at i.
+func (s *scanner) followedBy(i int, words *wordSet) bool {
+	return s.at(i) == ' ' && words.has(s.text[i+1:letters.skip(s.text, i+1, maxKey)])
+}
+
 // scan hands each word and each sign that may matter to the rules, in order.
 func (s *scanner) scan(ctx context.Context) error {
 	s.window.open, s.sieve.heads[0], s.sieve.lastStart = openWord{}, 0, 0

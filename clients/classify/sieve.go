@@ -12,8 +12,8 @@ import (
 // are not inlined, and take their tables as arguments and touch them first: so
 // the tables stay in registers, and are checked for nil only once.
 type sieve struct {
-	count     uint // of the window's words, which are numbered from one
-	lastStart int  // in the text, of word zero: the last before the window
+	// Words are numbered from one. Word zero is the last before the window.
+	lastStart int // of word zero, in the text
 
 	starts     places // of the words in the window
 	heads      heads
@@ -32,14 +32,14 @@ type answers [2*maxWords + 8]byte
 // sift appends the window's words and pairs that may have one of the wanted
 // uses, as mentions whose terms are yet to be looked up.
 func (v *sieve) sift(queue []mention, w *window, known *filter, wanted uses) []mention {
-	v.count = listWords(&v.starts, &w.starts, &bitPlaces, uint(len(w.usedBlocks())))
-	hashHeads(&v.heads, &v.starts, v.count, w.text, &w.letters, &leadingLanes)
-	known.ask(&v.answers, &v.heads, v.count)
-	count := int(listCandidates(&v.candidates, &v.answers, &bitPlaces, v.count, wanted))
+	words := listWords(&v.starts, &w.starts, &bitPlaces, uint(len(w.usedBlocks())))
+	hashHeads(&v.heads, &v.starts, words, w.text, &w.letters, &leadingLanes)
+	known.ask(&v.answers, &v.heads, words)
+	count := int(listCandidates(&v.candidates, &v.answers, &bitPlaces, words, wanted))
 	queue = slices.Grow(queue, count)[:len(queue)+count]
 	v.describe(queue[len(queue)-count:], w)
-	if v.count > 0 {
-		v.lastStart, v.heads[0] = w.base+int(v.starts.at(v.count)), v.heads[v.count]
+	if words > 0 {
+		v.lastStart, v.heads[0] = w.base+int(v.starts.at(words)), v.heads[words]
 	}
 	return queue
 }
@@ -93,7 +93,7 @@ func (f *filter) ask(into *answers, words *heads, count uint) {
 //go:noinline
 func listCandidates(into *places, from *answers, table *bitTable, words uint, wanted uses) (count uint) {
 	_, _ = into[0], table.counts[0]
-	end, keep := (words+1)%maxWords*2, uint64(wanted&allUses)*lanes
+	end, keep := (words+1)%maxWords*2, uint64(wanted)*lanes
 	clear(from[end : end+8])
 	for i, offset := uint(0), uint64(0); i < end; i, offset = i+8, offset+8*everyPlace {
 		// Adding to a lane that is not zero carries into its top bit.
