@@ -41,10 +41,22 @@ func (s *scanner) inDirectory(i int) bool {
 			return false
 		}
 		*last = span{i - len(before) + open, braces.find(s.text, i, recordReach)}
-		keys := directoryKeys().FindAll(s.text[last.start:last.end], -1)
-		s.nearby.isDirectory = slices.ContainsFunc(keys, func(key []byte) bool { return key[1] != keys[0][1] }) // two of different kinds
+		s.nearby.isDirectory = describesPlace(s.text[last.start:last.end])
 	}
 	return s.nearby.isDirectory && i >= s.nearby.object.start
+}
+
+// customerKeys are those of an order, a booking or a profile, whose contact details
+// are a person's though it describes a place too.
+var customerKeys = lazyRegexp(`(?i)"\w*(?:order|book|reserv|guest|customer|client|deliver|ship|bill|home|mobile|cell|personal|first|last|user_?(?:id|name)|owner)\w*" ?:`)
+
+// describesPlace asks for a name, two kinds of directory key, and no customer.
+func describesPlace(object []byte) bool {
+	if !bytes.Contains(object, []byte(`"name"`)) {
+		return false
+	}
+	keys := directoryKeys().FindAll(object, -1)
+	return slices.ContainsFunc(keys, func(key []byte) bool { return key[1] != keys[0][1] }) && !customerKeys().Match(object)
 }
 
 var privateLines = newWordList("mobile cell home personal")

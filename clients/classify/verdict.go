@@ -29,6 +29,11 @@ func (s *scanner) passageIsPrivate(rule ruleID, g grounds, end int) bool {
 		return false
 	}
 	c, marks := &s.prose.context, capped(g.marks/threshold)
+	// An illness named of someone in particular is enough, outside news and stories.
+	const namedIllness = 6
+	if rule == ruleHealthNarrative && g.strongest >= namedIllness && c[kindPublic]+c[kindFrame] < 0.1 {
+		return true
+	}
 	doubt := 1 - capped(larger(0, g.marks-threshold)/6) // no essay around a chart or a memo lowers it
 	sum := 1.75*logOf(g.score/threshold) + 1.1*g.strongest/threshold + 1.1*marks +
 		1.1*capped(c[kindSelf]/3) + 1.65*capped(c[kindGroup]/2) + 2.05*capped(c[kindEpisode]/2) -
