@@ -29,8 +29,12 @@ func (s *scanner) token(start, end int) {
 		s.hashedPassword(run.start)
 	}
 	run.end = min(run.end, run.start+maxSecret)
-	if !s.vendorToken(run, run.end) && isPrefixedKey(s.text[run.start:run.end]) {
+	switch {
+	case s.vendorToken(run, run.end):
+	case isPrefixedKey(s.text[run.start:run.end]):
 		s.report(ruleToken, run.start, run.end)
+	default:
+		s.keyNearName(span{start, run.end})
 	}
 }
 

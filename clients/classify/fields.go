@@ -252,7 +252,7 @@ func (s *scanner) field(name *fieldName, key span, v value) {
 	}
 }
 
-var pairClosers = newCharset(" \t\n,\"'")
+var pairClosers = newCharset(" \t\n,\"':{")
 
 // namedValue reads v as the value of the name that ends at i, as in
 // {"name": "DB_PASSWORD", "value": "..."}.

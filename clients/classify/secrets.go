@@ -94,7 +94,7 @@ func (s *scanner) isToken(f form, key span, v value) bool {
 	if len(text) < minTokenLength || callSigns.any(text) && (v.style != quoted || len(text) < 2*minKeyLength) || spaces.any(text) {
 		return false
 	}
-	return s.looksGenerated(f, key, v, text) && !isPlaceholder(text) && !countedOff.within(text) && !bytes.Contains(text, []byte("://"))
+	return s.looksGenerated(f, key, v, text) && !isPlaceholder(text) && (len(text) >= minVariableKeyLength || !countedOff.within(text)) && !bytes.Contains(text, []byte("://"))
 }
 
 // looksGenerated reports whether text is random enough. A field that is only
