@@ -9,41 +9,43 @@ var (
 	// identifying words say that the random text after them opens nothing.
 	identifying = newWordSet(`id ids kid uuid guid name type hash hashed sha sha1 sha256 sha512 md5 digest checksum sum commit
 		fingerprint thumbprint etag integrity version nonce address contract mint public pub cursor page next
-		recv keyserver encrypted test example basic create rm`)
+		recv keyserver encrypted test example basic create rm remove`)
 	// clauseEnders part one setting from the next.
 	clauseEnders = newCharset(",;}\n")
-	keyGaps      = newCharset(" \t\n\"'`=:>|({[\\/.-_,?$")
+	keyGaps      = newCharset(" \t\n\"'`=:>|({[]\\/.-_,?$@")
 )
 
 // keyNearName reads the random text at p if a name for a secret is among the few
 // words before it. That finds keys in syntaxes that no other rule knows, as in
 // `#define API_KEY "..."` and `token = env.TOKEN || '...'`.
-func (s *scanner) keyNearName(p span) {
+func (s *scanner) keyNearName(p span) bool {
 	const maxWords, maxGap = 3, 16
 	text := bytes.TrimRight(s.text[p.start:p.end], ".")
 	if len(text) < minKeyLength || len(text) > maxValue || s.saturated(ruleToken) {
-		return
+		return false
 	}
 	end := keyGaps.skipBack(s.text, p.start, maxGap)
 	if gap := s.text[end:p.start]; bytes.Count(gap, []byte("\n")) > 1 || hasPrefix(gap, ". ") || hasPrefix(gap, ".\n") {
-		return
+		return false
 	}
 	for range maxWords {
 		start := alnums.skipBack(s.text, end, maxKey)
 		word := s.text[start:end]
 		if len(word) == 0 || identifying.has(word) || identifying.has(lastHump(word)) {
-			return
+			return false
 		}
 		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil {
-			if slices.ContainsFunc(name.fields, func(f *field) bool { return s.namesKey(f, span{at, end}, text) }) && isGenerated(text) {
+			found := slices.ContainsFunc(name.fields, func(f *field) bool { return s.namesKey(f, span{at, end}, text) }) && isGenerated(text)
+			if found {
 				s.report(ruleToken, p.start, p.start+len(text))
 			}
-			return
+			return found
 		}
 		if end = keyGaps.skipBack(s.text, start, maxGap); clauseEnders.any(s.text[end:start]) {
-			return
+			return false
 		}
 	}
+	return false
 }
 
 // namesKey reports whether field f, named at p, would make a key of text. A

@@ -20,6 +20,9 @@ func (s *scanner) numeric(start, end int) {
 	numberEnd := s.digitsEnd(start, end)
 	if numberEnd < end && end-start >= minToken {
 		s.token(start, end)
+		s.literalPassword(p)
+	} else if passwordSigns[s.at(start-1)] && letters[s.at(start-2)] {
+		s.literalPassword(p)
 	}
 	if numberEnd == start {
 		s.lettered(p)

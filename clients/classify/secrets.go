@@ -11,7 +11,7 @@ var (
 	tokenBytes = newCharset(alnumChars + "_-.+/=~")
 	// placeholders mark a value that a document shows in place of a secret.
 	placeholders = newWordList(`your example changeme change_me change-me changeit placeholder redacted xxxx **** ....
-		dummy sample replace insert _here -here fake todo notreal ${ {{ $( %s %v %( <%`)
+		dummy sample replace insert _here -here fake todo notreal required| keyvault( env!( ${ {{ $( %s %v %( <%`)
 	// stockPasswords name the thing rather than give it.
 	stockPasswords = newWordSet(`password passwd pass pwd secret mypassword mysecret newpassword oldpassword testpass
 		testpassword wrongpassword postgres username
@@ -42,7 +42,7 @@ func isPlaceholder(text []byte) bool {
 		stockPasswords.has(text) || emptyWords.has(text) || placeholders.within(text)
 }
 
-var secretNames = newWordList("pass pwd secret token key test auth")
+var secretNames = newWordList("pass pwd secret token key test auth cred")
 
 // isPassword reports whether v is a password rather than the code that gets one.
 func (s *scanner) isPassword(key span, v value) bool {
@@ -82,7 +82,8 @@ func (s *scanner) isSpokenWord(text []byte, v value) bool {
 		!slices.ContainsFunc(describingEndings, func(ending string) bool { return hasSuffix(text, ending) })
 }
 
-var technicalWords = newWordList("sha1 sha2 sha5 sha- md5 base64 utf argon2 pbkdf aes- aes1 aes2 oauth pkcs -char -bit -byte -digit x509")
+var technicalWords = newWordList(`sha1 sha2 sha5 sha- md5 base64 utf argon2 pbkdf aes- aes1 aes2 oauth pkcs -char -bit -byte -digit
+	x509 int8 int16 int32 int64 time64 iso8 1alpha 1beta`)
 
 func isASCII(text []byte) bool {
 	return !bytes.ContainsFunc(text, func(r rune) bool { return r >= 0x80 })

@@ -1,0 +1,93 @@
+package classify
+
+import "bytes"
+
+// A password in code or in a command often has no name of its own:
+// connect(host, "app", "kil0watt"). It is known by its look and its company.
+
+var (
+	literalBytes = newCharset(alnumChars + "!#$%&*+?@^~_-")
+	// secretWords and signInWords may be any part of a name.
+	secretWords = newWordList("pass pwd _pw secret cred")
+	signInWords = newWordList("auth login connect open( pdo( sign( crypt wifi totp certificate keystore")
+	// holders take their meaning from a name on one of the lines above.
+	holders = newWordSet("default value parametervalue string")
+	// literalOpeners come before a quoted value that is assigned, compared or fallen back on.
+	literalOpeners = newCharset(alnumChars + "=|?")
+	holderGaps     = newCharset(" \t\"':=>-")
+)
+
+// literalPassword looks at the literal around the word at p, which holds a digit.
+func (s *scanner) literalPassword(p span) {
+	p = span{literalBytes.skipBack(s.text, p.start, maxShape), literalBytes.skip(s.text, p.end, maxShape)}
+	if s.at(p.start-1) == ':' && s.text[p.start] == '-' { // a shell's fallback
+		p.start++
+	}
+	if !isMadeUp(s.text[p.start:p.end]) || s.saturated(rulePassword) || addressSigns[s.at(p.start-1)] || addressSigns[s.at(p.end)] && s.at(p.end+1) > ' ' {
+		return
+	}
+	nameEnd := holderGaps.skipBack(s.text, p.start, maxKey)
+	name := s.text[literalBytes.skipBack(s.text, nameEnd, maxKey):nameEnd]
+	var found bool
+	switch {
+	case holders.has(name):
+		above := s.before(nameEnd, loginReach)
+		found = secretWords.within(above[bytes.LastIndexByte(above, '}')+1:])
+	case quotes[s.at(p.end)]:
+		found = s.isSecretArgument(p)
+	case nameEnd < p.start:
+		found = s.isPasswordOption(name, nameEnd)
+	}
+	if found && !isPlaceholder(s.text[p.start:p.end]) && !technicalWords.within(s.text[p.start:p.end]) && !secretNames.within(s.text[p.start:p.end]) {
+		s.report(rulePassword, p.start, p.end)
+	}
+}
+
+// isMadeUp reports whether word could be a password that a person chose, rather
+// than an ID in hex or a name made of parts.
+func isMadeUp(word []byte) bool {
+	const minLength, maxLength, minSmall = 8, 32, 4
+	return len(word) >= minLength && len(word) <= maxLength && letters[word[0]] && !hexBytes.all(word) &&
+		smallLetters.count(word) >= minSmall && !bytes.ContainsAny(word, "-_%")
+}
+
+// lineBefore returns the end of the line up to i.
+func (s *scanner) lineBefore(i int) []byte {
+	text := s.before(i, loginReach)
+	return text[bytes.LastIndexByte(text, '\n')+1:]
+}
+
+// isSecretArgument judges the literal at p, which a quote closes.
+func (s *scanner) isSecretArgument(p span) bool {
+	open := p.start - 1
+	if s.at(open) == ':' { // "user:password"
+		open = literalBytes.skipBack(s.text, open, maxKey) - 1
+	}
+	if open < 0 || s.text[open] != s.text[p.end] || s.at(p.end+1) == ':' {
+		return false
+	}
+	statement, opener := s.lineBefore(open), s.at(blanks.skipBack(s.text, open, 2)-1)
+	if opener == ':' { // a member, which its name decides
+		return false
+	}
+	if rest := s.after(p.end+1, cueReach); hasPrefix(rest, " | ") || hasPrefix(rest, ".equals(") {
+		return secretWords.within(rest) || hasPrefix(rest, " | sudo -S")
+	}
+	if call := bytes.LastIndexByte(statement, '('); call < 0 || bytes.IndexByte(statement[call:], ')') >= 0 {
+		return literalOpeners[opener] && secretWords.within(statement[max(0, len(statement)-maxKey):])
+	}
+	return secretWords.within(statement) || signInWords.within(statement)
+}
+
+// isPasswordOption reports whether the word that ends at i announces a password, as
+// in "ENV DB_PASS ..." or "login -u app -p ...".
+func (s *scanner) isPasswordOption(word []byte, i int) bool {
+	switch string(word) {
+	case "-p", "-P":
+		return bytes.Contains(s.lineBefore(i), []byte(" -u "))
+	case "p", "rp":
+		return s.at(i-len(word)-1) == '/' && s.at(i-len(word)-2) == ' '
+	}
+	name, _ := s.lexicon.fieldBefore(word)
+	return name != nil && name.fields[0].form == formPassword && (!letters.all(word) || !hasLower(word))
+}
