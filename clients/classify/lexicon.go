@@ -24,6 +24,7 @@ type lexicon struct {
 	meanings [][]meaning // of each term
 	filter   filter
 	fields   cuckoo.Table[*fieldName]
+	hints    cuckoo.Table[*fieldName]
 	endings  [1 << endingBits]uint8 // marks the last few letters of each field's name
 	shared   map[termStep]term
 }
@@ -115,7 +116,7 @@ var builtinLexicon = sync.OnceValue(loadLexicon)
 // loadLexicon panics on a fault in the embedded files, which any test finds.
 func loadLexicon() *lexicon {
 	lex := &lexicon{terms: cuckoo.New[term](1 << 14), meanings: [][]meaning{noTerm: nil},
-		fields: cuckoo.New[*fieldName](1 << 11), shared: map[termStep]term{}}
+		fields: cuckoo.New[*fieldName](1 << 11), hints: cuckoo.New[*fieldName](1 << 10), shared: map[termStep]term{}}
 	err := fs.WalkDir(lexiconFiles, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -157,8 +158,8 @@ func (l *lexicon) section(heading []string) (func(entry string), error) {
 	if err != nil {
 		return nil, err
 	}
-	if heading[0] == "field" || heading[0] == "cue" {
-		return l.fieldSection(heading[0] == "cue", float32(weight), heading[2], heading[3])
+	if heading[0] == "field" || heading[0] == "hint" || heading[0] == "cue" {
+		return l.fieldSection(heading[0], float32(weight), heading[2], heading[3])
 	}
 	kind, ok := kindNames[heading[0]]
 	if !ok {

@@ -36,6 +36,7 @@ const (
 	addressReach    = 120
 	codeReach       = 600
 	passageReach    = 900
+	subjectReach    = 300
 	recordReach     = 700
 	contextHalfLife = 300
 )

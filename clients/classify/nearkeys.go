@@ -25,7 +25,7 @@ func (s *scanner) keyNearName(p span) bool {
 		return false
 	}
 	end := keyGaps.skipBack(s.text, p.start, maxGap)
-	if gap := s.text[end:p.start]; bytes.Count(gap, []byte("\n")) > 1 || hasPrefix(gap, ". ") || hasPrefix(gap, ".\n") {
+	if gap := s.text[end:p.start]; bytes.Count(gap, []byte("\n")) > 1 || hasPrefix(gap, ". ") || hasPrefix(gap, ".\n") || hasPrefix(gap, "@") {
 		return false
 	}
 	for range maxWords {

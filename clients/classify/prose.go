@@ -35,6 +35,12 @@ func (p *prose) firstPerson() bool {
 	return slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindSelf || h.kind == kindGroup })
 }
 
+// privateName reports whether the current sentence names someone, far from any news or history.
+func (p *prose) privateName() bool {
+	return p.context[kindPublic] < 0.1 && slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindName }) &&
+		!slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindPublic })
+}
+
 // hear adds h to the sentence, in place of the shorter terms that it refines.
 func (s *scanner) hear(h hit) {
 	p := &s.prose
@@ -155,6 +161,8 @@ func (s *scanner) weighSentence(end int) {
 	}
 	if s.code.last.within(end, codeReach) {
 		heard[kindGeneral]++
+	} else if s.records.person.within(end, subjectReach) { // a record's values are about its person
+		heard[kindThird], kinds = larger(heard[kindThird], 1), kinds|1<<kindThird
 	}
 	fade := fading[min((end-p.heardAt+fadeStep/2)/fadeStep, len(fading)-1)]
 	for v := range heard {

@@ -11,8 +11,9 @@ import (
 // records holds the recent fields that say too little alone. A salary may be
 // a benchmark; a salary beside a name is someone's pay.
 type records struct {
-	fields []seenField
-	person span // the last field that named a person
+	fields  []seenField
+	person  span // the last field that named a person
+	subject span // that, or the last that gave a user's or an account's ID
 }
 
 type seenField struct {
@@ -21,8 +22,8 @@ type seenField struct {
 	span
 }
 
-// personWeight is what naming a person adds to a record of another category.
-const personWeight = 4
+// What naming a person adds to a record of another category, and what a mere ID does.
+const personWeight, subjectWeight = 4, 2.7
 
 // recordField adds a field whose value is at p, and judges the record so far.
 func (s *scanner) recordField(name *fieldName, f *field, p span) {
@@ -44,7 +45,7 @@ func (s *scanner) recordField(name *fieldName, f *field, p span) {
 		s.judgeRecord(f.rule, p)
 		return
 	}
-	r.person = p
+	r.person, r.subject = p, p
 	for _, old := range r.fields {
 		s.judgeRecord(old.rule, p)
 	}
@@ -55,14 +56,19 @@ func (s *scanner) judgeRecord(rule ruleID, last span) {
 		return
 	}
 	var score, best float32
-	start := last.start
+	start, hinted := last.start, false
 	for _, f := range s.records.fields {
 		if f.rule == rule {
 			score, best, start = score+f.weight, max(best, f.weight), min(start, f.start)
+			hinted = hinted || f.isHint
 		}
 	}
-	if rule != rulePersonRecord && s.records.person.within(last.start, recordReach) {
+	switch r := &s.records; {
+	case rule == rulePersonRecord:
+	case r.person.within(last.start, recordReach):
 		score += personWeight
+	case hinted || best > personWeight && r.subject.within(last.start, subjectReach):
+		score += subjectWeight
 	}
 	if score >= threshold && best > weakWeight {
 		s.report(rule, start, last.end)

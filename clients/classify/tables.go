@@ -144,7 +144,10 @@ func (s *scanner) readHeader(row span, delimiter byte, isList bool) {
 		}
 		cells = append(cells, cell)
 	}
-	isKnown := func(cell span) bool { return s.columnName(cell) != nil }
+	isKnown := func(cell span) bool {
+		name, _ := s.lexicon.fieldBefore(s.text[cell.start:cell.end])
+		return name != nil
+	}
 	if len(cells) < 2 || !slices.ContainsFunc(cells, isKnown) {
 		return
 	}
@@ -156,8 +159,11 @@ func (s *scanner) readHeader(row span, delimiter byte, isList bool) {
 }
 
 func (s *scanner) columnName(cell span) *fieldName {
-	name, _ := s.lexicon.fieldBefore(s.text[cell.start:cell.end])
-	return name
+	text := s.text[cell.start:cell.end]
+	if name, _ := s.lexicon.fieldBefore(text); name != nil {
+		return name
+	}
+	return s.lexicon.hintBefore(text)
 }
 
 // nameCosts add up to maxNameCost in text that has five spaces or an odd sign.

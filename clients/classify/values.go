@@ -98,6 +98,7 @@ const (
 	formSession // a token, unless it is a UUID that only ties records together
 	formKey
 	formMnemonic
+	formSubject // says whose record this is, perhaps only by a number
 	formResource
 	formLabel
 	formPair // the field before this one holds its name
@@ -108,7 +109,7 @@ var formNames = map[string]form{
 	"date": formDate, "numeric-date": formNumericDate, "id": formID, "long-id": formLongID, "phone": formPhone,
 	"card": formCard, "pin": formPIN, "street": formStreet, "password": formPassword, "token": formToken,
 	"key": formKey, "mnemonic": formMnemonic, "resource": formResource, "label": formLabel, "pair": formPair,
-	"login": formLogin, "lock": formLock, "session": formSession,
+	"login": formLogin, "lock": formLock, "session": formSession, "subject": formSubject,
 }
 
 // accepts reports whether v, whose name is at key, has the given form.
