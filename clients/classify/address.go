@@ -27,7 +27,7 @@ const (
 // addPart notes one part of an address, and judges the whole.
 func (s *scanner) addPart(part addressPart, weight float32, p span) {
 	a := &s.address
-	if a[part].within(p.start, cueReach) && weight < a[part].weight {
+	if s.saturated(ruleAddress) || a[part].within(p.start, cueReach) && weight < a[part].weight {
 		return
 	}
 	a[part].span, a[part].weight = p, weight
@@ -63,6 +63,9 @@ func isStreetText(text []byte) bool {
 
 // addressWord handles "Street", "Apt" and "lives at".
 func (s *scanner) addressWord(m *meaning, p span) {
+	if s.saturated(ruleAddress) {
+		return
+	}
 	switch m.kind {
 	case kindResidence:
 		s.addPart(partResidence, m.weight, p)

@@ -145,18 +145,22 @@ func (l *lexicon) addHint(word string, f *field) {
 	l.hints.Set(hash, &fieldName{fields: []*field{f}})
 }
 
-// hintBefore returns the last hint in the name that text ends with: "loan" in loan_amnt_2.
-func (l *lexicon) hintBefore(text []byte) *fieldName {
+// fieldOrHintBefore falls back on the last hint in the name that text ends with,
+// such as "loan" in loan_amnt_2.
+func (l *lexicon) fieldOrHintBefore(text []byte) (*fieldName, int) {
 	const maxWords = 5
+	if name, start := l.fieldBefore(text); name != nil {
+		return name, start
+	}
 	i := endOfName(text)
 	for range maxWords {
 		hash, start := extendBack(0, text, i, max(0, i-maxKey), letters)
 		if name := l.hints.Get(hash); name != nil || start == i {
-			return name
+			return name, start
 		}
 		i = digits.skipBack(text, keySeparators.skipBack(text, start, 1), 2)
 	}
-	return nil
+	return nil, 0
 }
 
 // endOfName steps back over the quotes, digits and units that may follow a
@@ -180,7 +184,7 @@ type keyMemo [512]struct {
 // fieldBefore returns the known name that ends at i, and where it starts.
 func (s *scanner) fieldBefore(i int) (*fieldName, int) {
 	if i <= 16 || s.text[i-1] != '"' {
-		return s.lexicon.fieldBefore(s.text[:i])
+		return s.unrememberedField(i)
 	}
 	low, high := load(s.text, i-17), load(s.text, i-9)
 	if n := afterLastQuote(high); n > 0 {
@@ -188,14 +192,22 @@ func (s *scanner) fieldBefore(i int) (*fieldName, int) {
 	} else if n := afterLastQuote(low); n > 0 {
 		low >>= n - 8
 	} else {
-		return s.lexicon.fieldBefore(s.text[:i])
+		return s.unrememberedField(i)
 	}
 	memo := &s.keys[extend(low, high)>>55]
 	if memo.key != [2]uint64{low, high} {
-		name, start := s.lexicon.fieldBefore(s.text[:i])
+		name, start := s.lexicon.fieldOrHintBefore(s.text[:i])
 		memo.key, memo.name, memo.length = [2]uint64{low, high}, name, i-start
 	}
 	return memo.name, i - memo.length
+}
+
+// unrememberedField seeks a hint only where it could count, since that is slow.
+func (s *scanner) unrememberedField(i int) (*fieldName, int) {
+	if s.text[i] == ':' && s.records.subject.within(i, subjectReach) {
+		return s.lexicon.fieldOrHintBefore(s.text[:i])
+	}
+	return s.lexicon.fieldBefore(s.text[:i])
 }
 
 // afterLastQuote returns the bit at which the lanes after x's last quote start,

@@ -19,18 +19,17 @@ func (s *scanner) assignment(i int) {
 		s.strings.end = i
 		s.line = line{start: i + 1} // the string that follows may be a table
 	}
-	name, start := s.fieldBefore(i)
-	if name == nil && sign == ':' && s.records.subject.within(i, subjectReach) {
-		name, start = s.lexicon.hintBefore(s.text[:i]), i
-	}
-	if name != nil && s.wanted(name) {
+	if name, start := s.fieldBefore(i); name != nil && s.wanted(name, i) {
 		s.field(name, span{start, i}, s.valueAfter(i))
 	}
 }
 
-// wanted reports whether a field of this name could add to what has been found.
-func (s *scanner) wanted(name *fieldName) bool {
+// wanted reports whether a field of this name, at i, could add to what has been found.
+func (s *scanner) wanted(name *fieldName, i int) bool {
 	for _, f := range name.fields {
+		if f.isHint && !s.records.subject.within(i, subjectReach) {
+			continue
+		}
 		if f.form != formNone && (!s.saturated(f.rule) || f.rule == rulePersonRecord || f.form == formResource) {
 			return true
 		}
@@ -72,7 +71,6 @@ func (s *scanner) field(name *fieldName, key span, v value) {
 	}
 	for _, f := range name.fields {
 		switch {
-		case f.isHint && !s.records.subject.within(v.start, subjectReach):
 		case f.form == formSubject:
 			if s.literal(v) {
 				s.records.subject = v.span

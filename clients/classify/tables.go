@@ -159,11 +159,8 @@ func (s *scanner) readHeader(row span, delimiter byte, isList bool) {
 }
 
 func (s *scanner) columnName(cell span) *fieldName {
-	text := s.text[cell.start:cell.end]
-	if name, _ := s.lexicon.fieldBefore(text); name != nil {
-		return name
-	}
-	return s.lexicon.hintBefore(text)
+	name, _ := s.lexicon.fieldOrHintBefore(s.text[cell.start:cell.end])
+	return name
 }
 
 // nameCosts add up to maxNameCost in text that has five spaces or an odd sign.
@@ -207,7 +204,7 @@ func (s *scanner) readRow(row span) bool {
 	}
 	t.lastRow = row
 	for i, name := range t.columns[:min(len(cells), len(t.columns))] {
-		if name != nil && s.wanted(name) {
+		if name != nil && s.wanted(name, cells[i].start) {
 			s.field(name, span{}, value{cells[i], s.cellStyle(cells[i])})
 		}
 	}
