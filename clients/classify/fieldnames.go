@@ -18,8 +18,9 @@ type field struct {
 
 // A fieldName is a name, or only the last words of one.
 type fieldName struct {
-	fields []*field
-	whole  bool // it means nothing at the end of a longer name
+	fields  []*field
+	whole   bool // it means nothing at the end of a longer name
+	saysWho bool // one of its fields is about the record's subject
 }
 
 // fieldSection returns the function that adds names for a field, a hint or a cue.
@@ -59,6 +60,7 @@ func (l *lexicon) fieldSection(heading string, weight float32, rule, formName st
 		}
 		name := l.fieldNamed(hash)
 		name.fields, name.whole = append(name.fields, f), whole
+		name.saysWho = name.saysWho || id == rulePersonRecord
 	}, nil
 }
 

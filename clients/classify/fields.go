@@ -123,7 +123,10 @@ func (s *scanner) announce(cue hit) {
 	}
 }
 
-var readingMeaning = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
+var (
+	readingMeaning = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
+	cueBreakers    = newCharset("{}$")
+)
 
 // answerCue tests whether the word at p, which holds a digit, starts the value
 // that the last cue announced.
@@ -136,7 +139,7 @@ func (s *scanner) answerCue(p span) {
 		s.cue = hit{}
 		return
 	}
-	if bytes.ContainsAny(s.text[min(c.end, p.start):p.start], "{}$") || s.nearby.example.start > c.start && s.introduces(s.nearby.example, p.start) {
+	if cueBreakers.any(s.text[min(c.end, p.start):p.start]) || s.nearby.example.start > c.start && s.introduces(s.nearby.example, p.start) {
 		s.cue = hit{} // a schema's description, or a sum of money
 		return
 	}

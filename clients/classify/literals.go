@@ -7,6 +7,7 @@ import "bytes"
 
 var (
 	literalBytes = newCharset(alnumChars + "!#$%&*+?@^~_-")
+	madeUpBytes  = newCharset(alnumChars + "!#$&*+?@^~")
 	// secretWords and signInWords may be any part of a name.
 	secretWords = newWordList("pass pwd _pw secret cred")
 	signInWords = newWordList("auth login connect open( pdo( sign( crypt wifi totp certificate keystore")
@@ -19,11 +20,14 @@ var (
 
 // literalPassword looks at the literal around the word at p, which holds a digit.
 func (s *scanner) literalPassword(p span) {
+	if s.saturated(rulePassword) || isDigit(s.text[p.start]) && !passwordSigns[s.at(p.start-1)] {
+		return
+	}
 	p = span{literalBytes.skipBack(s.text, p.start, maxShape), literalBytes.skip(s.text, p.end, maxShape)}
 	if s.at(p.start-1) == ':' && s.text[p.start] == '-' { // a shell's fallback
 		p.start++
 	}
-	if !isMadeUp(s.text[p.start:p.end]) || s.saturated(rulePassword) || addressSigns[s.at(p.start-1)] || addressSigns[s.at(p.end)] && s.at(p.end+1) > ' ' {
+	if !isMadeUp(s.text[p.start:p.end]) || addressSigns[s.at(p.start-1)] || addressSigns[s.at(p.end)] && s.at(p.end+1) > ' ' {
 		return
 	}
 	nameEnd := holderGaps.skipBack(s.text, p.start, maxKey)
@@ -47,8 +51,8 @@ func (s *scanner) literalPassword(p span) {
 // than an ID in hex or a name made of parts.
 func isMadeUp(word []byte) bool {
 	const minLength, maxLength, minSmall = 8, 32, 4
-	return len(word) >= minLength && len(word) <= maxLength && letters[word[0]] && !hexBytes.all(word) &&
-		smallLetters.count(word) >= minSmall && !bytes.ContainsAny(word, "-_%")
+	return len(word) >= minLength && len(word) <= maxLength && letters[word[0]] && madeUpBytes.all(word) &&
+		!hexBytes.all(word) && smallLetters.count(word) >= minSmall
 }
 
 // lineBefore returns the end of the line up to i.
@@ -66,10 +70,11 @@ func (s *scanner) isSecretArgument(p span) bool {
 	if open < 0 || s.text[open] != s.text[p.end] || s.at(p.end+1) == ':' {
 		return false
 	}
-	statement, opener := s.lineBefore(open), s.at(blanks.skipBack(s.text, open, 2)-1)
+	opener := s.at(blanks.skipBack(s.text, open, 2) - 1)
 	if opener == ':' { // a member, which its name decides
 		return false
 	}
+	statement := s.lineBefore(open)
 	if rest := s.after(p.end+1, cueReach); hasPrefix(rest, " | ") || hasPrefix(rest, ".equals(") {
 		return secretWords.within(rest) || hasPrefix(rest, " | sudo -S")
 	}

@@ -63,6 +63,9 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 		return
 	}
 	of.judged++
+	if 4*digits.count(s.text[start:end]) > end-start { // it takes any table of numbers for accounts
+		return
+	}
 	s.prose.forgetBefore(end - passageReach)
 	topic, logOdds := notes.Judge(s.text[start:end])
 	for _, rule := range narrativeRules {

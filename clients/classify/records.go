@@ -25,6 +25,9 @@ type seenField struct {
 // What naming a person adds to a record of another category, and what a mere ID does.
 const personWeight, subjectWeight = 4, 2.7
 
+// traitWeight is that of a field which describes a person without naming one.
+const traitWeight = 2
+
 // recordField adds a field whose value is at p, and judges the record so far.
 func (s *scanner) recordField(name *fieldName, f *field, p span) {
 	if f.weight >= threshold {
@@ -41,7 +44,7 @@ func (s *scanner) recordField(name *fieldName, f *field, p span) {
 		r.fields = slices.Delete(r.fields, 0, 1)
 	}
 	r.fields = append(r.fields, seenField{f, name, p})
-	if !namesPerson {
+	if !namesPerson && (f.rule != rulePersonRecord || !r.describePerson()) {
 		s.judgeRecord(f.rule, p)
 		return
 	}
@@ -49,6 +52,18 @@ func (s *scanner) recordField(name *fieldName, f *field, p span) {
 	for _, old := range r.fields {
 		s.judgeRecord(old.rule, p)
 	}
+}
+
+// describePerson reports whether an age and another trait, such as a sex, make a
+// nameless record someone's.
+func (r *records) describePerson() bool {
+	var hasAge, hasOther bool
+	for _, f := range r.fields {
+		if f.rule == rulePersonRecord && f.weight == traitWeight {
+			hasAge, hasOther = hasAge || f.form == formNumber, hasOther || f.form == formText
+		}
+	}
+	return hasAge && hasOther
 }
 
 func (s *scanner) judgeRecord(rule ruleID, last span) {

@@ -203,9 +203,11 @@ func (s *scanner) readRow(row span) bool {
 		return false
 	}
 	t.lastRow = row
-	for i, name := range t.columns[:min(len(cells), len(t.columns))] {
-		if name != nil && s.wanted(name, cells[i].start) {
-			s.field(name, span{}, value{cells[i], s.cellStyle(cells[i])})
+	for _, aboutWhom := range [...]bool{true, false} { // which decides what the other cells mean
+		for i, name := range t.columns[:min(len(cells), len(t.columns))] {
+			if name != nil && name.saysWho == aboutWhom && s.wanted(name, cells[i].start) {
+				s.field(name, span{}, value{cells[i], s.cellStyle(cells[i])})
+			}
 		}
 	}
 	return true
