@@ -16,11 +16,13 @@ var (
 		username name you your yourname youremail me my myemail myname someone somebody something anyone test testing tester testuser
 		example sample demo foo bar baz qux abc xyz a b x first firstname recipient sender to from owner guest
 		ubuntu ec2 api system bounce reply events partners community reservations bookings editor appeals licensing golang
-		soc servicedesk itsupport benefits payroll finance reception facilities procurement purchasing admissions returns maintainers list announce discuss subscribe unsubscribe address invalid valid new old other another person`)
+		it operations devops peopleops itservicedesk training newsbureau soc servicedesk itsupport benefits payroll finance reception facilities procurement purchasing admissions returns maintainers list announce discuss subscribe unsubscribe address invalid valid new old other another person`)
+	// teamMailboxes end a role's mailbox, and are no surnames.
+	teamMailboxes  = newWordSet("team support help helpdesk info ops peopleops admin security payroll finance travel hr it sales billing schedule requests")
 	stockPeople    = newWordSet("alice bob carol charlie dave eve john jane joe johndoe janedoe jdoe jsmith mary gopher")
 	fileExtensions = newWordSet("png jpg jpeg gif svg webp js ts css json go py service socket html txt md")
 	stockDomains   = newWordSet("example test invalid localhost domain company yourcompany yourdomain mycompany foo bar acme email")
-	listHosts      = newWordList("noreply lists. googlegroups. gserviceaccount. openssh.com libssh.org")
+	listHosts      = newWordList("noreply lists. googlegroups. gserviceaccount. .calendar.google. openssh.com libssh.org")
 )
 
 // email reads the address whose "@" is at i.
@@ -43,7 +45,7 @@ func (s *scanner) email(i int) {
 		s.report(ruleRepository, start, end)
 	case s.inURL(start) || s.at(end) == ':' && (s.at(end+1) == '/' || s.at(end+1) == '~') || s.internalHost(host):
 	case len(first) == 0 && !isFreeMail(host, mailbox) && len(mailbox) < len("12345"):
-	case roleMailboxes.has(first) && !isFreeMail(host, mailbox) || listHosts.within(host):
+	case (roleMailboxes.has(first) || s.endsWithRole(span{start, i})) && !isFreeMail(host, mailbox) || listHosts.within(host):
 	case s.introduces(s.nearby.example, start) && isStockHost(host):
 	case s.nearby.attribution.within(start, 2*cueReach) && (s.at(start-1) == '<' || s.at(start-1) == '(' || s.code.last.within(start, codeReach)):
 		s.report(ruleAttribution, start, end)
@@ -56,6 +58,13 @@ func (s *scanner) email(i int) {
 	default:
 		s.report(ruleEmail, start, end)
 	}
+}
+
+// endsWithRole recognizes a team's mailbox such as emea-payroll. People join their
+// own names with a full stop, or start with one that the lexicon knows.
+func (s *scanner) endsWithRole(mailbox span) bool {
+	hyphen := bytes.LastIndexByte(s.text[mailbox.start:mailbox.end], '-')
+	return hyphen > 0 && teamMailboxes.has(s.text[mailbox.start+hyphen+1:mailbox.end]) && !s.holds(mailbox, kindName)
 }
 
 var leadIn = newCharset(" .,:'\"`(")

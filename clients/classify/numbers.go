@@ -130,6 +130,9 @@ var (
 		{kind: kindTopic, weight: 2, rule: ruleStrategicNarrative},
 		{kind: kindTopic, weight: 1, rule: ruleLegalNarrative},
 	}
+	// Plans and budgets write "$2.5M", and seldom say whose they are.
+	planningSumMeanings = []*meaning{{kind: kindEpisode, weight: 0.5}, {kind: kindMark, weight: 2, rule: ruleStrategicNarrative}}
+	sumBytes, sumUnits  = newCharset(digitChars + ".,"), newCharset("KMB")
 )
 
 // countedThings follow a "20k" that is not money.
@@ -145,6 +148,11 @@ func (s *scanner) amount(p span) {
 	}
 	for _, m := range amountMeanings {
 		s.hear(hit{m, '$', p})
+	}
+	if end := sumBytes.skip(s.text, p.start, maxShape); sumUnits[s.at(end)] && !letters[s.at(end+1)] {
+		for _, m := range planningSumMeanings {
+			s.hear(hit{m, 'M', p})
+		}
 	}
 }
 

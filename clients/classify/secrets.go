@@ -11,7 +11,7 @@ var (
 	tokenBytes = newCharset(alnumChars + "_-.+/=~")
 	// placeholders mark a value that a document shows in place of a secret.
 	placeholders = newWordList(`your example changeme change_me change-me changeit placeholder redacted xxxx **** ....
-		dummy sample replace insert _here -here fake todo notreal required| keyvault( env!( ${ {{ $( %s %v %( <%`)
+		dummy sample replace insert _here -here fake todo notreal ]( required| keyvault( env!( ${ {{ $( %s %v %( <%`)
 	// stockPasswords name the thing rather than give it.
 	stockPasswords = newWordSet(`password passwd pass pwd secret mypassword mysecret newpassword oldpassword testpass
 		testpassword wrongpassword postgres username
