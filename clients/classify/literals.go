@@ -9,13 +9,15 @@ var (
 	literalBytes = newCharset(alnumChars + "!#$%&*+?@^~_-")
 	madeUpBytes  = newCharset(alnumChars + "!#$&*+?@^~")
 	// secretWords and signInWords may be any part of a name.
-	secretWords = newWordList("pass pwd _pw secret cred")
-	signInWords = newWordList("auth login connect open( pdo( sign( crypt wifi totp certificate keystore")
+	secretWords   = newWordList("pass pwd _pw secret cred")
+	passwordWords = newWordList("passw pwd")
+	signInWords   = newWordList("auth login connect open( pdo( sign( crypt wifi totp certificate keystore")
 	// holders take their meaning from a name on one of the lines above.
 	holders = newWordSet("default value parametervalue string")
 	// literalOpeners come before a quoted value that is assigned, compared or fallen back on.
-	literalOpeners = newCharset(alnumChars + "=|?")
-	holderGaps     = newCharset(" \t\"':=>-")
+	literalOpeners   = newCharset(alnumChars + "=|?")
+	literalPathBytes = newCharset(alnumChars + "_-.")
+	holderGaps       = newCharset(" \t\"':=>-")
 )
 
 // literalPassword looks at the literal around the word at p, which holds a digit.
@@ -37,7 +39,10 @@ func (s *scanner) literalPassword(p span) {
 	case holders.has(name):
 		above := s.before(nameEnd, loginReach)
 		found = secretWords.within(above[bytes.LastIndexByte(above, '}')+1:])
-	case quotes[s.at(p.end)]:
+	case identifying.has(lastHump(name[bytes.LastIndexByte(name, '_')+1:])):
+	case bytes.IndexByte(s.text[nameEnd:p.start], ':') >= 0 && passwordWords.within(name) && s.at(p.end) != '(' && s.at(p.end) != ':':
+		found = quotes[s.at(p.end)] || !s.code.last.within(p.start, codeReach)
+	case quotes[s.at(p.end)] && s.at(p.start-1) != ' ':
 		found = s.isSecretArgument(p)
 	case nameEnd < p.start:
 		found = s.isPasswordOption(name, nameEnd)
@@ -50,7 +55,7 @@ func (s *scanner) literalPassword(p span) {
 // isMadeUp reports whether word could be a password that a person chose, rather
 // than an ID in hex or a name made of parts.
 func isMadeUp(word []byte) bool {
-	const minLength, maxLength, minSmall = 8, 32, 4
+	const minLength, maxLength, minSmall = 8, 32, 3
 	return len(word) >= minLength && len(word) <= maxLength && letters[word[0]] && madeUpBytes.all(word) &&
 		!hexBytes.all(word) && smallLetters.count(word) >= minSmall
 }
@@ -81,7 +86,21 @@ func (s *scanner) isSecretArgument(p span) bool {
 	if call := bytes.LastIndexByte(statement, '('); call < 0 || bytes.IndexByte(statement[call:], ')') >= 0 {
 		return literalOpeners[opener] && secretWords.within(statement[max(0, len(statement)-maxKey):])
 	}
-	return secretWords.within(statement) || signInWords.within(statement)
+	return !hasSuffix(statement, "Id(") && (secretWords.within(statement) || signInWords.within(statement))
+}
+
+// argumentAfter reads the value in password("...") or put("password", "...").
+func (s *scanner) argumentAfter(cue hit) {
+	i := cue.end
+	if s.at(i) != '(' {
+		name := literalPathBytes.skipBack(s.text, cue.start, maxKey)
+		if i++; s.at(i) != ',' || !quotes[s.at(name-1)] || s.at(name-2) != '(' || !letters[s.at(name-3)] {
+			return
+		}
+	}
+	if v := s.valueAfter(i); v.style == quoted && s.accepts(cue.form, span{}, v) {
+		s.report(cue.rule, v.start, v.end)
+	}
 }
 
 // isPasswordOption reports whether the word that ends at i announces a password, as

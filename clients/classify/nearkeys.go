@@ -10,6 +10,8 @@ var (
 	identifying = newWordSet(`id ids kid uuid guid name type hash hashed sha sha1 sha256 sha512 md5 digest checksum sum commit
 		fingerprint thumbprint etag integrity version nonce address contract mint public pub cursor page next
 		recv keyserver encrypted test example basic create rm remove`)
+	// keyWords name a key from any place in a word.
+	keyWords = newWordList("secret passw apikey")
 	// clauseEnders part one setting from the next.
 	clauseEnders = newCharset(",;}\n")
 	keyGaps      = newCharset(" \t\n\"'`=:>|({[]\\/.-_,?$@")
@@ -34,8 +36,9 @@ func (s *scanner) keyNearName(p span) bool {
 		if len(word) == 0 || identifying.has(word) || identifying.has(lastHump(word)) {
 			return false
 		}
-		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil {
-			found := slices.ContainsFunc(name.fields, func(f *field) bool { return s.namesKey(f, span{at, end}, text) }) && isGenerated(text)
+		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil || keyWords.within(word) {
+			names := func(f *field) bool { return s.namesKey(f, span{at, end}, text) }
+			found := (name == nil || slices.ContainsFunc(name.fields, names)) && isGenerated(text)
 			if found {
 				s.report(ruleToken, p.start, p.start+len(text))
 			}
@@ -60,7 +63,7 @@ func (s *scanner) namesKey(f *field, p span, text []byte) bool {
 
 // lastHump returns the last word of a name in camel case.
 func lastHump(name []byte) []byte {
-	i := len(name) - 1
+	i := max(0, len(name)-1)
 	for i > 0 && (!isUpper(name[i]) || isUpper(name[i-1])) {
 		i--
 	}

@@ -31,14 +31,13 @@ type hit struct {
 type voices [voiceCount]float32
 
 // firstPerson reports whether the writer speaks in the current sentence.
-func (p *prose) firstPerson() bool {
-	return slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindSelf || h.kind == kindGroup })
-}
+func (p *prose) firstPerson() bool { return p.has(kindSelf) || p.has(kindGroup) }
 
-// privateName reports whether the current sentence names someone, far from any news or history.
-func (p *prose) privateName() bool {
-	return p.context[kindPublic] < 0.1 && slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindName }) &&
-		!slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == kindPublic })
+// privateName reports whether the current sentence names someone, and no office or art.
+func (p *prose) privateName() bool { return p.has(kindName) && !p.has(kindPublic) }
+
+func (p *prose) has(k kind) bool {
+	return slices.ContainsFunc(p.sentence, func(h hit) bool { return h.kind == k })
 }
 
 // hear adds h to the sentence, in place of the shorter terms that it refines.

@@ -11,7 +11,7 @@ var (
 	tokenBytes = newCharset(alnumChars + "_-.+/=~")
 	// placeholders mark a value that a document shows in place of a secret.
 	placeholders = newWordList(`your example changeme change_me change-me changeit placeholder redacted xxxx **** ....
-		dummy sample replace insert _here -here fake todo notreal ]( required| keyvault( env!( ${ {{ $( %s %v %( <%`)
+		dummy sample replace insert _here -here fake todo notreal #{ ]( required| keyvault( env!( ${ {{ $( %s %v %( <%`)
 	// stockPasswords name the thing rather than give it.
 	stockPasswords = newWordSet(`password passwd pass pwd secret mypassword mysecret newpassword oldpassword testpass
 		testpassword wrongpassword postgres username
@@ -92,6 +92,9 @@ func isASCII(text []byte) bool {
 // isToken reports whether v is a key.
 func (s *scanner) isToken(f form, key span, v value) bool {
 	text := s.secretIn(v)
+	if f == formToken && (v.style == quoted || v.style == setting && !hasLower(s.text[key.start:key.end])) && isMadeUp(text) && isMixedCase(text) && digits.any(text) {
+		return !isPlaceholder(text) && !technicalWords.within(text) // people choose these as they do passwords
+	}
 	if len(text) < minTokenLength || callSigns.any(text) && (v.style != quoted || len(text) < 2*minKeyLength) || spaces.any(text) {
 		return false
 	}
@@ -206,6 +209,7 @@ func (s *scanner) spokenSecret(cue hit) {
 	if s.saturated(cue.rule) || hasSuffix(s.text[:cue.end], "$PWD") { // the shell's folder
 		return
 	}
+	s.argumentAfter(cue)
 	linked, i := true, cue.end
 	if hasPrefix(s.padded[i:], "'s ") {
 		i += len("'s")
