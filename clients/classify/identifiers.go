@@ -43,7 +43,7 @@ var identifierShapes = []struct {
 	{"{,9.}999.999.9999", shapeCheck{rulePhone, validNANP}},
 	{"999 999-9999", shapeCheck{rulePhone, validNANP}},
 	{"999-999-999-9999", shapeCheck{rulePhone, validNational}},
-	{"99999 999{, }999", shapeCheck{rulePhone, validNational}},
+	{"99999{ 999, 999 ,-999-}999", shapeCheck{rulePhone, validNational}},
 	{"999{ 9999 ,-9999-}9999", shapeCheck{rulePhone, validNational}},
 	{"9999 999 999{,9}", shapeCheck{rulePhone, validNational}},
 	{"99{ 99 99 99 ,.99.99.99.}99", shapeCheck{rulePhone, validNational}},

@@ -112,6 +112,17 @@ func (s *scanner) fhirResource(v value) {
 	}
 }
 
+var postingAmount = lazyRegexp(`^(?::[A-Z][\w-]*)+(?:  +|\t)-?\$?\d`)
+
+// ledgerAccount reads a posting in a plain-text ledger: "Assets:Checking  -12.50".
+func (s *scanner) ledgerAccount(p span) {
+	if s.at(p.end) == ':' && !s.saturated(ruleFinancialRecord) {
+		if posting := postingAmount().Find(s.after(p.end, maxValue)); posting != nil {
+			s.report(ruleFinancialRecord, p.start, p.end+len(posting))
+		}
+	}
+}
+
 // hl7Segment reads a segment of an HL7 version 2 message, named at p.
 func (s *scanner) hl7Segment(p span) {
 	const minFields = 3

@@ -77,6 +77,8 @@ func (s *scanner) trigger(p span) {
 		s.definition(p)
 	case "5432", "5433", "6432":
 		s.pgpass(p)
+	case "assets", "liabilities", "expenses":
+		s.ledgerAccount(p)
 	case "kty":
 		s.jsonWebKey(p)
 	case "bearer", "basic":
