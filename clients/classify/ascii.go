@@ -35,15 +35,16 @@ const (
 )
 
 var (
-	digits    = newCharset(digitChars)
-	letters   = newCharset(lowerChars + upperChars).withHighBytes()
-	alnums    = newCharset(alnumChars).withHighBytes()
-	wordBytes = newCharset(alnumChars + "_").withHighBytes()
-	hostBytes = newCharset(alnumChars + "-.")
-	hexBytes  = newCharset(digitChars + "abcdefABCDEF-")
-	blanks    = newCharset(" \t")
-	spaces    = newCharset(" \t\n")
-	quotes    = newCharset("\"'`")
+	digits       = newCharset(digitChars)
+	letters      = newCharset(lowerChars + upperChars).withHighBytes()
+	smallLetters = newCharset(lowerChars)
+	alnums       = newCharset(alnumChars).withHighBytes()
+	wordBytes    = newCharset(alnumChars + "_").withHighBytes()
+	hostBytes    = newCharset(alnumChars + "-.")
+	hexBytes     = newCharset(digitChars + "abcdefABCDEF-")
+	blanks       = newCharset(" \t")
+	spaces       = newCharset(" \t\n")
+	quotes       = newCharset("\"'`")
 )
 
 // skip returns the end of the run of members that starts at text[i], looking

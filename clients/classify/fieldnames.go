@@ -48,8 +48,8 @@ func (l *lexicon) fieldSection(heading string, weight float32, rule, formName st
 			l.add(entry, meaning{kindCue, casingOf(entry), form, id, f.weight})
 		}
 		entry = strings.TrimRight(entry, digitChars+" ")
-		lastWord := []byte(entry[strings.LastIndexByte(entry, ' ')+1:])
-		l.endings[endingSketch(lastBytes(lastWord), min(len(lastWord), 4))] = 1
+		ending := []byte(entry[strings.LastIndexByte(entry, ' ')+1:])
+		l.endings[endingSketch(lastBytes(ending), min(len(ending), 4))] = 1
 		var hash uint64
 		for i := len(entry) - 1; i >= 0; i-- {
 			if alnums[entry[i]] {

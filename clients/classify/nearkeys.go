@@ -33,7 +33,7 @@ func (s *scanner) keyNearName(p span) bool {
 	for range maxWords {
 		start := alnums.skipBack(s.text, end, maxKey)
 		word := s.text[start:end]
-		if len(word) == 0 || identifying.has(word) || identifying.has(lastHump(word)) {
+		if len(word) == 0 || identifying.has(lastWord(word)) {
 			return false
 		}
 		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil || keyWords.within(word) {
@@ -61,13 +61,10 @@ func (s *scanner) namesKey(f *field, p span, text []byte) bool {
 	return f.form == formToken || f.form == formPassword
 }
 
-// lastHump returns the last word of a name in camel case.
-func lastHump(name []byte) []byte {
-	i := max(0, len(name)-1)
-	for i > 0 && (!isUpper(name[i]) || isUpper(name[i-1])) {
-		i--
-	}
-	return name[i:]
+// lastWord returns the last word of a name in snake or camel case.
+func lastWord(name []byte) []byte {
+	_, start := extendBack(0, name, len(name), 0, alnums)
+	return name[start:]
 }
 
 // isGenerated reports whether text is random throughout, rather than a path or a
@@ -89,5 +86,3 @@ func hasSyllables(text []byte) bool {
 	}
 	return isMixedCase(text) && 3*inRuns > len(text)
 }
-
-var smallLetters = newCharset(lowerChars)

@@ -63,7 +63,7 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 		return
 	}
 	of.judged++
-	if 4*digits.count(s.text[start:end]) > end-start { // it takes any table of numbers for accounts
+	if isNumberTable(s.text[start:end]) {
 		return
 	}
 	s.prose.forgetBefore(end - passageReach)
@@ -73,4 +73,10 @@ func (s *scanner) judgeNote(of *series, start, end int) {
 			s.report(rule, start, end)
 		}
 	}
+}
+
+// isNumberTable recognizes what the model would take for accounts, whatever its subject.
+func isNumberTable(note []byte) bool {
+	_, rows, _ := bytes.Cut(note, []byte("\n"))
+	return 2*digits.count(rows) > len(rows) && 4*len(rows) > len(note)
 }
