@@ -14,7 +14,7 @@ var (
 		dummy sample replace insert _here -here fake todo notreal #{ ]( required| keyvault( env!( ${ {{ $( %s %v %( <%`)
 	// stockPasswords name the thing rather than give it.
 	stockPasswords = newWordSet(`password passwd pass pwd secret mypassword mysecret newpassword oldpassword testpass
-		testpassword wrongpassword postgres username
+		testpassword wrongpassword 1password postgres username
 		supersecret mysecretpassword hidden masked encrypted incorrect invalid`)
 	// fixturePasswords are real enough in a message, and not in a test's code.
 	fixturePasswords = newWordSet("password1 password123 secret123 pass123 test123 abc123 123456")
