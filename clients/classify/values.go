@@ -58,7 +58,11 @@ func (s *scanner) valueAfter(i int) value {
 		}
 		return s.newValue(start+1, start+1+len(rest), quoted)
 	case s.text[i] == '=' && start == i+1:
-		return s.newValue(start, wordEnders.find(s.text, start, maxValue), setting)
+		end := wordEnders.find(s.text, start, maxValue)
+		if s.at(end) == '&' && s.at(wordBytes.skipBack(s.text, i, maxKey)-1) == '\n' && isUpper(s.at(i-1)) { // a line of an environment file, not a query
+			return s.newValue(start, spaces.find(s.text, end, maxValue), quoted)
+		}
+		return s.newValue(start, end, setting)
 	case s.text[i] == '=' || s.at(i+1) == '=':
 		return s.newValue(start, bareEnders.find(s.text, start, maxValue), expression)
 	}
