@@ -112,14 +112,17 @@ func (s *scanner) fhirResource(v value) {
 	}
 }
 
-var postingAmount = lazyRegexp(`^(?::[A-Z][\w-]*)+(?:  +|\t)-?\$?\d`)
+var accountBytes, amountOpeners = newCharset(alnumChars + ":-_"), newCharset(" \t-$")
 
 // ledgerAccount reads a posting in a plain-text ledger: "Assets:Checking  -12.50".
 func (s *scanner) ledgerAccount(p span) {
-	if s.at(p.end) == ':' && !s.saturated(ruleFinancialRecord) {
-		if posting := postingAmount().Find(s.after(p.end, maxValue)); posting != nil {
-			s.report(ruleFinancialRecord, p.start, p.end+len(posting))
-		}
+	if s.at(p.end) != ':' || !isUpper(s.at(p.end+1)) {
+		return
+	}
+	end := accountBytes.skip(s.text, p.end, 2*maxKey)
+	amount := amountOpeners.skip(s.text, end, 2*maxKey)
+	if isDigit(s.at(amount)) && (s.at(end) == '\t' || hasPrefix(s.text[end:], "  ")) {
+		s.report(ruleFinancialRecord, p.start, amount+1)
 	}
 }
 
