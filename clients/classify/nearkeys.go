@@ -12,6 +12,8 @@ var (
 		recv keyserver encrypted test example basic create rm remove`)
 	// keyWords name a key from any place in a word.
 	keyWords = newWordList("secret passw apikey")
+	// A webhook's address is its key, and its ID is shorter.
+	hookWords = newWordList("webhook")
 	// clauseEnders part one setting from the next.
 	clauseEnders = newCharset(",;}\n")
 	keyGaps      = newCharset(" \t\n\"'`=:>|({[]\\/.-_,?$@")
@@ -36,7 +38,7 @@ func (s *scanner) keyNearName(p span) bool {
 		if len(word) == 0 || identifying.has(lastWord(word)) {
 			return false
 		}
-		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil || keyWords.within(word) {
+		if name, at := s.lexicon.fieldBefore(s.text[:end]); name != nil || keyWords.within(word) || len(text) >= minVariableKeyLength && hookWords.within(word) {
 			names := func(f *field) bool { return s.namesKey(f, span{at, end}, text) }
 			found := (name == nil || slices.ContainsFunc(name.fields, names)) && isGenerated(text)
 			if found {

@@ -52,8 +52,8 @@ func (s *scanner) hear(h hit) {
 		}
 	}
 	if h.kind >= kindTopic {
-		if h.kind == kindMark && s.padded[h.end] == '\'' && isUpper(s.padded[h.end+1]) || hasPrefix(s.padded[h.start:], "my-") {
-			return // "R O'Brien" is not "r/o", nor is "my-client" a lawyer's
+		if h.kind == kindMark && s.padded[h.end] == '\'' && isUpper(s.padded[h.end+1]) || hasPrefix(s.padded[h.start:], "my-") || hasPrefix(s.padded[h.start:], "S&P") {
+			return // "R O'Brien" is not "r/o", "S&P" is not "s/p", nor is "my-client" a lawyer's
 		}
 		p.topicEnd = h.end
 	}

@@ -42,7 +42,7 @@ func isPlaceholder(text []byte) bool {
 		stockPasswords.has(text) || emptyWords.has(text) || placeholders.within(text)
 }
 
-var secretNames = newWordList("pass pwd secret token key test auth cred")
+var secretNames = newWordList("pass pwd secret token key test auth")
 
 // isPassword reports whether v is a password rather than the code that gets one.
 func (s *scanner) isPassword(key span, v value) bool {

@@ -73,7 +73,7 @@ func (s *scanner) trigger(p span) {
 		if s.at(p.start-1) == '<' {
 			s.report(ruleHealthRecord, p.start, p.end)
 		}
-	case "define", "setenv", "getenv", "setproperty", "environ.get":
+	case "define", "setenv", "getenv", "setproperty", "environ.get", "env":
 		s.definition(p)
 	case "5432", "5433", "6432":
 		s.pgpass(p)
