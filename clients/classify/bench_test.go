@@ -57,7 +57,7 @@ func BenchmarkHostile(b *testing.B) {
 		"dates": "dob 1 ", "keys": "curl -u ghp_1a2b3c4d5e6f7g8h ", "base64": "QUJDREVGR0hJSktMTU5P-", "lines": random(base62, 64) + "\n",
 		"wrapped": encode(strings.Repeat("ab ", 16)) + "\n", "armour": "PRIVATE KEY-", "streets": "1 Oak St ", "bearers": "Basic a1",
 		"logins": "login as ", "listings": `{"name":1,"reviews":1,"price":1,"phone":"+44 161 496 0732"}`, "webkeys": `"kty":"d":"`, "ports": ":5432", "events": "my son lied ", "arguments": `auth("a", "abc1defg`, "holders": "value abc1defg ", "hints": `"user_id":1,"a_loan_b":2,`,
-		"near-keys": "secret a k3Vq9ZxT1mWb7RyN4cLp. ", "postings": "Assets:A:", "locks": "PIN is 1 ", "notes": `{"a":1,"b":2,"c":"pain"}`,
+		"near-keys": "secret a k3Vq9ZxT1mWb7RyN4cLp. ", "objects": `"phone":"+44 161 496 0732",{}`, "postings": "Assets:A:", "locks": "PIN is 1 ", "notes": `{"a":1,"b":2,"c":"pain"}`,
 	} {
 		for _, size := range []int{1 << 17, 1 << 20} {
 			benchmark(b, fmt.Sprint(name, "-", size>>10, "KB"), strings.Repeat(unit, size/len(unit)))

@@ -27,36 +27,37 @@ func (s *scanner) listed(i int) bool {
 	return s.nearby.listing.within(i, maxValue) && s.nearby.person.end <= s.nearby.listing.end || s.inDirectory(i)
 }
 
-// directoryKeys are those of a place that is open to the public. A person's profile
-// or an order may have one of them.
-var directoryKeys = lazyRegexp(`"(?:cuisine\w*|(?:opening|operating|business)_?[hH]ours|business_?[sS]tatus|price\w*|amenities|reviews|review_?[cC]ount|user_ratings_total)" ?:`)
+var (
+	// placeKeys are those that only a place which is open to the public has.
+	placeKeys = lazyRegexp(`(?i)"(?:(?:open|opening|store)[_ ]?hours|(?:entrance|admission)[_ ]?fee|type[_ ]?of[_ ]?food|cuisine[_ ]?type|business_?status|user_ratings_total)" ?:`)
+	// directoryKeys are usual for such a place. A person's profile or an order may have one of them.
+	directoryKeys = lazyRegexp(`"(?:cuisine\w*|(?:operating|business)_?[hH]ours|price\w*|amenities|reviews|review_?[cC]ount)" ?:`)
+)
 
 // inDirectory reports whether i is in a JSON object, and not in one nested there,
 // that describes a place such as a shop or a hotel.
 func (s *scanner) inDirectory(i int) bool {
-	if last := &s.nearby.object; i >= last.end {
-		before := s.before(i, recordReach)
-		open := bytes.LastIndexAny(before, "{}")
-		if open < 0 || before[open] != '{' {
-			return false
-		}
-		*last = span{i - len(before) + open, braces.find(s.text, i, recordReach)}
-		s.nearby.isDirectory = describesPlace(s.text[last.start:last.end])
+	object, found := s.objectAround(i, recordReach)
+	if found && object.start+1 != s.nearby.objectBody {
+		s.nearby.objectBody, s.nearby.isDirectory = object.start+1, describesPlace(s.text[object.start:object.end])
 	}
-	return s.nearby.isDirectory && i >= s.nearby.object.start
+	return found && s.nearby.isDirectory
 }
 
 // customerKeys are those of an order, a booking or a profile, whose contact details
 // are a person's though it describes a place too.
 var customerKeys = lazyRegexp(`(?i)"\w*(?:order|book|reserv|guest|customer|client|deliver|ship|bill|home|mobile|cell|personal|first|last|user_?(?:id|name)|owner)\w*" ?:`)
 
-// describesPlace asks for a name, two kinds of directory key, and no customer.
+// describesPlace asks for a name, a place's keys, and no customer.
 func describesPlace(object []byte) bool {
 	if !bytes.Contains(object, []byte(`"name"`)) {
 		return false
 	}
 	keys := directoryKeys().FindAll(object, -1)
-	return slices.ContainsFunc(keys, func(key []byte) bool { return key[1] != keys[0][1] }) && !customerKeys().Match(object)
+	if !slices.ContainsFunc(keys, func(key []byte) bool { return key[1] != keys[0][1] }) && !placeKeys().Match(object) {
+		return false
+	}
+	return !customerKeys().Match(object)
 }
 
 var privateLines = newWordList("mobile cell home personal")

@@ -33,7 +33,8 @@ func (s *scanner) literalPassword(p span) {
 	}
 	text := s.text[p.start:p.end]
 	inPath := addressSigns[s.at(p.start-1)] || addressSigns[s.at(p.end)] && !spaces[s.at(p.end+1)]
-	if !inPath && isMadeUp(text) && s.standsForPassword(p) && !isPlaceholder(text) && !technicalWords.within(text) && !secretNames.within(text) && !secretWords.within(text) {
+	if !inPath && isMadeUp(text) && s.standsForPassword(p) && !isPlaceholder(text) && !technicalWords.within(text) &&
+		(passwordSigns.any(text) || !secretNames.within(text) && !secretWords.within(text)) {
 		s.report(rulePassword, p.start, p.end)
 	}
 }

@@ -5,7 +5,7 @@ package classify
 type nearby struct {
 	organization, attribution, example, person, listing span
 
-	object      span // the last JSON object that held contact details
+	objectBody  int  // just inside the last JSON object that held contact details
 	isDirectory bool // whether it describes a public place
 }
 
