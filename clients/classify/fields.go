@@ -125,6 +125,7 @@ func (s *scanner) announce(cue hit) {
 
 var (
 	readingMeaning = meaning{kind: kindMark, weight: 3.5, rule: ruleHealthNarrative}
+	maskedMeaning  = meaning{kind: kindMark, weight: threshold, rule: ruleFinancialNarrative}
 	cueBreakers    = newCharset("{}$")
 )
 
@@ -143,6 +144,9 @@ func (s *scanner) answerCue(p span) {
 		s.cue = hit{} // a schema's description, or a sum of money
 		return
 	}
+	if (c.rule == ruleCard || c.rule == ruleAccount) && s.isMasked(p) {
+		s.hear(hit{&maskedMeaning, 'x', p})
+	}
 	if s.saturated(c.rule) {
 		return
 	}
@@ -158,4 +162,14 @@ func (s *scanner) answerCue(p span) {
 		s.report(c.rule, p.start, max(p.end, s.identifierEnd(p.start)))
 		s.cue = hit{}
 	}
+}
+
+var maskBytes = newCharset("xX")
+
+// isMasked recognizes the end of a number as a bank's alert shows it: XX4821 or **4821.
+func (s *scanner) isMasked(p span) bool {
+	const fewest, most = 3, 6
+	start := maskBytes.skip(s.text, p.start, maxShape)
+	shown := s.text[start:max(start, p.end)]
+	return len(shown) >= fewest && len(shown) <= most && digits.all(shown) && (start > p.start || hasSuffix(s.text[:start], "**"))
 }
