@@ -168,7 +168,7 @@ var maskBytes = newCharset("xX")
 
 // isMasked recognizes the end of a number as a bank's alert shows it: XX4821 or **4821.
 func (s *scanner) isMasked(p span) bool {
-	const fewest, most = 3, 6
+	const fewest, most = 4, 6
 	start := maskBytes.skip(s.text, p.start, maxShape)
 	shown := s.text[start:max(start, p.end)]
 	return len(shown) >= fewest && len(shown) <= most && digits.all(shown) && (start > p.start || hasSuffix(s.text[:start], "**"))
