@@ -9,7 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-var base64Bytes = newCharset(alnumChars + "+/-_")
+var (
+	base64Bytes   = newCharset(alnumChars + "+/-_")
+	smallHexBytes = newCharset(digitChars + "abcdef") // those of IDs and hashes, which are not worth decoding
+)
 
 // token handles a word that may be part of a secret or of base64.
 func (s *scanner) token(start, end int) {
@@ -17,7 +20,7 @@ func (s *scanner) token(start, end int) {
 	if start >= s.tokenEnd && base64Bytes[s.at(start-1)] && s.base64(base64Bytes.skipBack(s.text, start, maxKey)) {
 		return
 	}
-	if (end-start >= minBase64 || base64Bytes[s.at(end)]) && s.base64(start) || start < s.tokenEnd {
+	if (end-start >= minBase64 && !smallHexBytes.all(s.text[start:end]) || base64Bytes[s.at(end)]) && s.base64(start) || start < s.tokenEnd {
 		return
 	}
 	run := span{tokenBytes.skipBack(s.text, start, min(maxValue, start-s.tokenEnd)), tokenBytes.skip(s.text, end, maxSecret)}
