@@ -11,7 +11,7 @@ var (
 	tokenBytes = newCharset(alnumChars + "_-.+/=~")
 	// placeholders mark a value that a document shows in place of a secret.
 	placeholders = newWordList(`your example changeme change_me change-me changeit placeholder redacted xxxx **** ....
-		dummy sample replace insert _here -here fake todo notreal #{ ]( required| keyvault( env!( ${ {{ $( %s %v %( <%`)
+		dummy sample replace insert _here -here fake todo notreal ](../ ](./ ](http required| keyvault( env!( ${ {{ $( %s %v %( <%`)
 	// stockPasswords name the thing rather than give it.
 	stockPasswords = newWordSet(`password passwd pass pwd secret mypassword mysecret newpassword oldpassword testpass
 		testpassword wrongpassword 1password postgres username
@@ -38,7 +38,7 @@ func (s *scanner) secretIn(v value) []byte {
 
 func isPlaceholder(text []byte) bool {
 	return len(text) == 0 || text[0] == '<' || text[0] == '[' || text[0] == '{' || text[0] == '%' || text[0] == '/' ||
-		text[0] == '$' && wordBytes.all(text[1:]) || hasSuffix(text, "...") ||
+		text[0] == '$' && wordBytes.all(text[1:]) || hasPrefix(text, "#{") && bytes.IndexByte(text, '}') > 0 || hasSuffix(text, "...") ||
 		stockPasswords.has(text) || emptyWords.has(text) || placeholders.within(text)
 }
 
