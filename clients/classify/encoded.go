@@ -36,7 +36,7 @@ func (s *scanner) token(start, end int) {
 	case s.vendorToken(run, run.end):
 	case isPrefixedKey(s.text[run.start:run.end]):
 		s.report(ruleToken, run.start, run.end)
-	case quotes[s.at(run.start-1)] && s.keyNearName(run):
+	case run.start < start && quotes[s.at(run.start-1)] && s.keyNearName(run):
 	default:
 		s.keyNearName(span{start, run.end}) // the name may be in the run, as in "apikey-..."
 	}

@@ -37,12 +37,29 @@ var (
 // inDirectory reports whether i is in a JSON object, and not in one nested there,
 // that describes a place such as a shop or a hotel.
 func (s *scanner) inDirectory(i int) bool {
-	object, found := s.objectAround(i, recordReach)
+	object, found := s.objectAround(i)
 	if found && object.start+1 != s.nearby.objectBody {
 		s.nearby.objectBody, s.nearby.isDirectory = object.start+1, describesPlace(s.text[object.start:object.end])
 	}
 	return found && s.nearby.isDirectory
 }
+
+// objectAround returns the innermost braces around i, cut short if they close far after it.
+func (s *scanner) objectAround(i int) (object span, found bool) {
+	object = span{i, i}
+	for depth := 1; depth > 0; {
+		if object.start--; object.start < max(0, i-recordReach) {
+			return span{}, false
+		}
+		depth -= nesting[s.text[object.start]]
+	}
+	for depth := 1; depth > 0 && object.end < min(len(s.text), i+recordReach); object.end++ {
+		depth += nesting[s.text[object.end]]
+	}
+	return object, true
+}
+
+var nesting = [256]int{'{': 1, '}': -1}
 
 // customerKeys are those of an order, a booking or a profile, whose contact details
 // are a person's though it describes a place too.

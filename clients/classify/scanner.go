@@ -94,23 +94,6 @@ func (s *scanner) after(i, n int) []byte {
 	return s.text[min(i, len(s.text)):min(i+n, len(s.text))]
 }
 
-// objectAround returns the innermost braces around i, cut short at reach bytes after it.
-func (s *scanner) objectAround(i, reach int) (object span, found bool) {
-	object = span{i, i}
-	for depth := 1; depth > 0; {
-		if object.start--; object.start < max(0, i-reach) {
-			return span{}, false
-		}
-		depth -= nesting[s.text[object.start]]
-	}
-	for depth := 1; depth > 0 && object.end < min(len(s.text), i+reach); object.end++ {
-		depth += nesting[s.text[object.end]]
-	}
-	return object, true
-}
-
-var nesting = [256]int{'{': 1, '}': -1}
-
 // followedBy reports whether a space and one of the words stand at i.
 func (s *scanner) followedBy(i int, words *wordSet) bool {
 	return s.at(i) == ' ' && words.has(s.text[i+1:letters.skip(s.text, i+1, maxKey)])
